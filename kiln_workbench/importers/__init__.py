@@ -1,0 +1,1 @@
+"""Users' files and logs, read as rows."""

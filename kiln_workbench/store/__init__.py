@@ -1,0 +1,1 @@
+"""Datasets, suites and adapters on disk."""

@@ -1,0 +1,70 @@
+"""Writes that happen whole or not at all, and the locks around them."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from kiln_workbench.core.errors import WorkbenchError
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Reports a full or read-only disk as the user's to mend."""
+    try:
+        yield
+    except OSError as error:
+        raise WorkbenchError(
+            "storage_error",
+            f"The workspace could not be read or written: {error}.",
+            "Free some disk space or check the folder's permissions, then try again.",
+        ) from error
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Excludes other threads and processes. It is not re-entrant, and the system frees it if we die."""
+    with storage_errors(), FileLock(path):
+        yield
+
+
+def sync(path: Path) -> None:
+    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(blocks)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    with storage_errors():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_blocks(draft, [data])
+            sync(draft)
+            draft.replace(path)
+            sync(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_version(found: object, newest: int, what: str) -> None:
+    if not isinstance(found, int) or found > newest:
+        raise WorkbenchError(
+            "unsupported_version",
+            f"{what} has format version {found}; this release reads up to version {newest}.",
+            "Upgrade Kiln Workbench. Nothing was changed.",
+        )

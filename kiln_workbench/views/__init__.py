@@ -1,0 +1,1 @@
+"""Static HTML and charts, shared by notebook reprs, reports and widgets."""
