@@ -12,6 +12,8 @@ from kiln_workbench.core.schema import Model
 from kiln_workbench.core.training_config import GrpoConfig, SftConfig
 
 CORRECTIONS = "corrections:active"
+_MAX_PROVIDER_SEED = 2**31 - 1
+_PROVIDER_OPTIONS = {"output_name", "auto_load", "base_model", "epochs", "batch_size", "seed"}
 
 
 class PostEval(Model):
@@ -30,6 +32,16 @@ class PostEval(Model):
         if self.data_scope == "train-set-eval" and self.min_accuracy is not None:
             raise ValueError("min_accuracy cannot gate a train-set-eval diagnostic; drop it, or use a held-out suite")
         return self
+
+
+class ProviderConfig(Model):
+    """Fine-tune `base_model` at an OpenAI-compatible API. The address defaults to $OPENAI_BASE_URL, then OpenAI's."""
+
+    error_code = "training_invalid_request"
+
+    base_model: str = Field(min_length=1)
+    base_url: str | None = None
+    learning_rate_multiplier: float | None = Field(None, gt=0)
 
 
 class _Request(Model):
@@ -62,6 +74,22 @@ class SftRequest(_Request):
 
     examples: list[Any] | None = Field(None, min_length=1)
     config: SftConfig = Field(default_factory=SftConfig)
+    provider: ProviderConfig | None = None
+
+    @model_validator(mode="after")
+    def _suits_the_provider(self) -> Self:
+        if self.provider is None:
+            return self
+        if local := self.config.model_dump(exclude_defaults=True, exclude=_PROVIDER_OPTIONS):
+            raise ValueError(f"A provider does not take these options: {', '.join(local)}")
+        if self.config.base_model not in (None, self.provider.base_model):
+            raise ValueError("config.base_model differs from provider.base_model; leave it out")
+        if not self.config.output_name:
+            raise ValueError("A provider needs a name for the fine-tune; give config.output_name")
+        if self.config.seed > _MAX_PROVIDER_SEED:
+            raise ValueError(f"A provider takes a seed of at most {_MAX_PROVIDER_SEED}")
+        self.config = self.config.model_copy(update={"base_model": self.provider.base_model})
+        return self
 
 
 class GrpoRequest(_Request):
