@@ -79,6 +79,23 @@ def output_of(row: Row) -> str:
     return "" if at is None else message_text(row["messages"][at])
 
 
+def tags_of(row: Row) -> tuple[str, ...]:
+    """The tags that a row arrives with."""
+    metadata = row.get("metadata")
+    tags = metadata.get("tags") if type(metadata) is dict else None
+    return tuple(sorted({tag for tag in tags if isinstance(tag, str)})) if type(tags) is list else ()
+
+
+def has_answer(row: Row, row_format: Format) -> bool:
+    """Whether there is anything in the row to train on."""
+    if row_format == "grpo_groups":
+        return bool(completions_of(row))
+    for message in reversed(row["messages"]):
+        if message["role"] == "assistant" and _says_something(message):
+            return True
+    return False
+
+
 def row_problem(row: Any, row_format: Format) -> str | None:
     """Why this parsed line is not a usable row of the format, if it is not."""
     if type(row) is not dict:
@@ -93,7 +110,7 @@ def row_problem(row: Any, row_format: Format) -> str | None:
     if row_format == "grpo_groups":
         return _completions_problem(row)
     last = messages[-1]
-    if last["role"] == "assistant" and not content_text(last.get("content")).strip() and not last.get("tool_calls"):
+    if last["role"] == "assistant" and not _says_something(last):
         return "the output is empty"
     return None
 
@@ -105,6 +122,10 @@ def size_problem(line: bytes, row: Any) -> str | None:
     if len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH and _too_deep(row):
         return f"the row is nested more than {MAX_DEPTH} levels deep"
     return None
+
+
+def _says_something(message: Message) -> bool:
+    return bool(content_text(message.get("content")).strip() or message.get("tool_calls"))
 
 
 def _too_deep(row: Any) -> bool:
