@@ -9,6 +9,9 @@ from pydantic import Field, model_validator
 from kiln_workbench.core.schema import Model, Seed
 
 DEFAULT_BASE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SFT_RATE = 1e-3
+ONLINE_SFT_RATE = 2e-4
+GRPO_RATE = 1e-5
 
 
 class Optimizer(Model):
@@ -46,7 +49,35 @@ class SftConfig(TrainingConfig):
     batch_size: int = Field(8, ge=1)
     training_profile: Literal["native_online_lora_v1"] | None = None
 
+    @model_validator(mode="after")
+    def _online_means_one_row_a_step(self) -> Self:
+        if self.training_profile:
+            if self.batch_size != 1 and "batch_size" in self.model_fields_set:
+                raise ValueError(f"{self.training_profile} takes one row a step; leave out batch_size, or the profile")
+            self.batch_size = 1
+        return self
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or (ONLINE_SFT_RATE if self.training_profile else SFT_RATE)
+
+
+class KlReferencePolicy(Model):
+    kind: Literal["base_per_step", "none"] = "base_per_step"
+
 
 class GrpoConfig(TrainingConfig):
-    kl_coeff: float = Field(0.1, ge=0)
     behavior_policy: Literal["current", "no_importance_correction", "recorded"] = "current"
+    advantage_mode: Literal["dr_grpo", "vanilla"] = "dr_grpo"
+    dynamic_sampling: bool = True
+    loss_aggregation: Literal["token_level", "per_sample"] = "token_level"
+    kl_coeff: float = Field(0.1, ge=0)
+    kl_estimator: Literal["k1", "k3"] = "k1"
+    kl_reference_policy: KlReferencePolicy = Field(default_factory=KlReferencePolicy)
+    clip_epsilon: float = Field(0.2, gt=0, lt=1)
+    clip_eps_high: float | None = Field(None, gt=0)
+    is_level: Literal["token", "sequence"] = "token"
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or GRPO_RATE
