@@ -1,0 +1,43 @@
+"""The parts that panels are made of. They take plain data and know nothing of datasets or jobs."""
+
+from kiln_workbench.widgets.kit.controls import Cards, PageState, SplitSlider
+from kiln_workbench.widgets.kit.grid import Column, Grid
+from kiln_workbench.widgets.kit.guard import on_change
+from kiln_workbench.widgets.kit.layout import (
+    Confirm,
+    Html,
+    button,
+    card,
+    field,
+    row,
+    show,
+    spacer,
+    stack,
+    tabs,
+    toolbar,
+)
+from kiln_workbench.widgets.kit.panel import Panel
+from kiln_workbench.widgets.kit.transfer import Download, Upload
+
+__all__ = [
+    "Cards",
+    "Column",
+    "Confirm",
+    "Download",
+    "Grid",
+    "Html",
+    "PageState",
+    "Panel",
+    "SplitSlider",
+    "Upload",
+    "button",
+    "card",
+    "field",
+    "on_change",
+    "row",
+    "show",
+    "spacer",
+    "stack",
+    "tabs",
+    "toolbar",
+]
