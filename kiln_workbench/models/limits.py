@@ -78,6 +78,8 @@ def taught_turns(messages: list[Message]) -> list[int]:
 
 def shape_problem(row: Row, *, recorded: bool = False) -> str | None:
     """Why no model could be trained on a well-formed row. `recorded` is GRPO's behavior policy of that name."""
+    if problem := tools_problem(row["messages"], row.get("tools")):
+        return problem
     if format_of(row) == "sft_chat":
         return None if taught_turns(row["messages"]) else "there is no supervised token: no assistant turn answers"
     for number, completion in enumerate(completions_of(row), 1):
@@ -88,9 +90,23 @@ def shape_problem(row: Row, *, recorded: bool = False) -> str | None:
     return None if completions_of(row) else "there is no supervised token: the group has no completion"
 
 
+def tools_problem(messages: list[Message], tools: Any) -> str | None:
+    if tools and not (isinstance(tools, list) and all(map(_names_a_function, tools))):
+        return '"tools" must be a list of objects that each name a function'
+    for number, message in enumerate(messages, 1):
+        if "tool_calls" in message and not all(map(_names_a_function, message["tool_calls"] or ())):
+            return f"message {number} has a tool call that names no function"
+    return None
+
+
 def provenance_of(completion: dict[str, Any]) -> dict[str, Any]:
     provenance = completion.get("provenance")
     return provenance if isinstance(provenance, dict) else {}
+
+
+def _names_a_function(item: Any) -> bool:
+    function = item.get("function", item) if isinstance(item, dict) else None
+    return isinstance(function, dict) and isinstance(function.get("name"), str)
 
 
 def _has_recorded_policy(provenance: dict[str, Any]) -> bool:

@@ -16,7 +16,8 @@ from kiln_workbench.core.rows import Row, completions_of
 from kiln_workbench.core.training_config import GrpoConfig, SftConfig
 from kiln_workbench.models.limits import provenance_of
 from kiln_workbench.models.policy import Policy
-from kiln_workbench.models.rendering import Renderer, Sample, UnusableRowError
+from kiln_workbench.models.rendering import Renderer, Sample
+from kiln_workbench.models.templates import UnusableRowError
 
 
 class Term(NamedTuple):
@@ -54,7 +55,7 @@ class Objective(ABC):
     def _summed_loss(self, policy: Policy, terms: Sequence[Term]) -> Tensor: ...
 
     def terms(self, row: Row, *, lenient: bool = False) -> list[Term]:
-        """None for a bad row that may be skipped."""
+        """Empty for a bad row that may be skipped."""
         try:
             return self._row_terms(row)
         except UnusableRowError:

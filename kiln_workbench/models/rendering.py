@@ -17,8 +17,9 @@ from kiln_workbench.models.limits import (
     resolve_model,
     shape_problem,
     taught_turns,
+    tools_problem,
 )
-from kiln_workbench.models.templates import BREAK, ChatTemplate, Tools, open_thought
+from kiln_workbench.models.templates import BREAK, ChatTemplate, Tools, UnusableRowError, open_thought
 
 
 class Segment(NamedTuple):
@@ -41,13 +42,6 @@ class RenderedPrompt(NamedTuple):
     opening: str
 
 
-class UnusableRowError(WorkbenchError):
-    def __init__(self, cause: str) -> None:
-        hint = 'Mend the row, raise max_seq_length if it is too long, or set invalid_row_policy to "skip".'
-        super().__init__("training_invalid_request", f"A row cannot be trained on: {cause}.", hint)
-        self.cause = cause
-
-
 class Renderer:
     def __init__(self, tokenizer: Any, stop_ids: Sequence[int] = ()) -> None:
         self._tokenizer = tokenizer
@@ -68,6 +62,8 @@ class Renderer:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
     def prompt(self, messages: list[Message], tools: Tools, options: dict[str, Any] | None = None) -> RenderedPrompt:
+        if cause := tools_problem(messages, tools):
+            raise UnusableRowError(cause)
         text = self._template.prompt(messages_of({"messages": messages}), tools, options)
         return RenderedPrompt(self._encode(text), open_thought(text))
 
@@ -89,8 +85,6 @@ class Renderer:
             self.samples(row, limit, recorded=recorded)
         except UnusableRowError as error:
             return error.cause
-        except WorkbenchError as error:
-            return error.message
         return None
 
     def segments(self, row: Row) -> list[Segment]:

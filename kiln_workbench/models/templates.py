@@ -39,12 +39,24 @@ _CALL = {"id": "probe0001", "name": "probe_call", "arguments": {"probe_key": "pr
 _RESULT = _turn("tool", "probe_result") | {"tool_call_id": "probe0001", "name": "probe_call"}
 
 
+class UnusableRowError(WorkbenchError):
+    """`cause` is a clause that can follow a row's number."""
+
+    def __init__(self, cause: str) -> None:
+        hint = 'Mend it, or use another model. In training, invalid_row_policy "skip" leaves such rows out.'
+        super().__init__("training_invalid_request", f"A conversation cannot be used: {cause}.", hint)
+        self.cause = cause
+
+
 class ChatTemplate:
     def __init__(self, tokenizer: Any, stop_tokens: Sequence[str]) -> None:
         self._tokenizer = tokenizer
         self._source = None if tokenizer.chat_template else _NO_TEMPLATE
         exchange = self._try([_QUESTION, _ANSWER]) or ""
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        if _QUESTION["content"] not in exchange:
+            hint = "Use a text model, or a folder whose tokenizer has another chat template."
+            raise WorkbenchError("model_not_found", "The model's chat template cannot write a text conversation.", hint)
         # A base model's end of text is often not the token that its template ends a turn with.
         ending = exchange.partition(_ANSWER["content"])[2].lstrip()
         self.stops = list(dict.fromkeys([*(token for token in special if ending.startswith(token)), *stop_tokens]))
@@ -67,17 +79,20 @@ class ChatTemplate:
         """What the model should write after `prompt` to give the last message, up to and with its stop token."""
         message = messages[-1]
         whole = self._render(messages, tools, {})
-        if whole.startswith(prompt):
+        if not whole.startswith(prompt):  # some templates move the system message or the tools to the last question
+            prompt_alone, whole = self.prompt([_QUESTION], None), self._render([_QUESTION, message], None, {})
+            whole = prompt + whole.removeprefix(prompt_alone) if whole.startswith(prompt_alone) else ""
+        if whole:
             answer = whole[len(prompt) :]
             stop = self._stop.search(answer)
             answer = answer[: stop.end()] if stop else answer.rstrip() + self.stops[0]
             names = [call["name"] for call in _calls(message)]
-            if all(name in answer for name in names) and _holds(prompt[-len(THINK) - 2 :] + answer, message["content"]):
+            if all(name in answer for name in names) and _holds(open_thought(prompt) + answer, message["content"]):
                 return answer
         # The template drops part of this turn, or writes a past turn unlike a new one.
         text = self._as_text(_calls_as_text([message])[0]["content"])
-        if opened := open_thought(prompt):
-            text = text.lstrip().removeprefix(THINK).lstrip() if END_THINK in text else f"{END_THINK}{opened[7:]}{text}"
+        if open_thought(prompt):
+            text = text.lstrip().removeprefix(THINK).lstrip() if END_THINK in text else f"{END_THINK}\n\n{text}"
         return text + self.stops[0]
 
     def _render(self, messages: list[Message], tools: Tools, options: dict[str, Any]) -> str:
@@ -86,16 +101,12 @@ class ChatTemplate:
         native = self._write_calls(messages if self._keeps_tools else _with_tools(messages, tools))
         native = native if self._keeps_system else _alternating(native)
         text = self._try(native, tools if self._keeps_tools else None, options)
-        if text is not None and all(m["content"].strip() in text for m in native if m["role"] in ("system", "user")):
+        if text and all(_holds(text, later["content"]) for later in native[1:] if later["role"] == "system"):
             return text
         try:
             return self._apply(_alternating(_calls_as_text(_with_tools(messages, tools))), None, options)
         except Exception as error:
-            raise WorkbenchError(
-                "chat_template_error",
-                f"The model's chat template refuses this conversation: {error}",
-                "Change the conversation to suit it, or use another model.",
-            ) from error
+            raise UnusableRowError(f"the model's chat template refuses it: {error}") from error
 
     def _as_text(self, content: str) -> str:
         return self._control.sub(lambda found: found[0][0] + BREAK + found[0][1:], content)

@@ -13,9 +13,20 @@ CHAT_TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
+# Settings of `make_tiny_model` for models that the fast path does not suit.
+UNSUITED = {
+    "sliding window": {"model_type": "mistral", "sliding_window": 8},
+    "gpt2": {"model_type": "gpt2"},
+    "capped logits": {"model_type": "gemma2", "final_logit_softcapping": 2.0},
+    "alibi": {"model_type": "bloom"},
+}
 LABELS = {"invoice": "billing", "parcel": "shipping", "password": "account"}
 _FILLERS = "please help with my the new old today again now about this that urgent question thanks hello we our why"
 _FILLER_WORDS = _FILLERS.split()
+
+
+def turn(role, content):
+    return {"role": role, "content": content}
 
 
 def toy_rows(count, start=0):
@@ -25,8 +36,7 @@ def toy_rows(count, start=0):
         draw = random.Random(number)
         keyword, label = list(LABELS.items())[number % len(LABELS)]
         words = draw.sample([*draw.sample(_FILLER_WORDS, 5), keyword], 6)
-        question = {"role": "user", "content": " ".join(words)}
-        rows.append({"messages": [question, {"role": "assistant", "content": label}]})
+        rows.append({"messages": [turn("user", " ".join(words)), turn("assistant", label)]})
     return rows
 
 
