@@ -1,0 +1,112 @@
+"""The `near` level: one text is a light edit of another, or sits inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from kiln_workbench.core.overlap.candidates import candidates
+from kiln_workbench.core.overlap.edits import Edit, Wording, allowed_edits, asks_anew, edits_between, is_light, locate
+from kiln_workbench.core.overlap.texts import LONG, SHINGLE, Ints, Texts, many
+from kiln_workbench.core.overlap.words import size
+
+# Scores by (hash of the text that was looked for, hash of the text that holds it).
+Links = dict[tuple[int, int], float]
+
+_TEMPLATE_SHARE = 0.005
+_FEWEST_IN_A_TEMPLATE = 4
+_USUAL_READING = 0.6
+_TOO_FEW_TO_COUNT = 20
+
+
+def near_links(source: Texts, target: Texts, spellings: Mapping[int, str], *, in_templates: bool = False) -> Links:
+    """The source's texts that are found in the target's; in what those share with many others only if asked."""
+    judge = _Judge(source, target, spellings, in_templates)
+    needles = source.needles
+    allowed = allowed_edits(needles.end - needles.start, needles.size, needles.has_exact)
+    links: Links = {}
+    for number, found in groupby(candidates(source, target, allowed), key=itemgetter(0)):
+        start = int(needles.start[number])
+        wording = Wording.of(source.codes[start : needles.end[number]])
+        needle = _Needle(wording, start, float(needles.size[number]), int(allowed[number]))
+        for _, text in found:
+            if score := judge.score(needle, text):
+                link = int(source.keys[needles.text[number]]), int(target.keys[text])
+                links[link] = max(score, links.get(link, 0))
+    return links
+
+
+@dataclass(slots=True)
+class _Needle:
+    wording: Wording
+    start: int
+    size: float
+    allowed: int
+
+
+@dataclass
+class _Judge:
+    source: Texts
+    target: Texts
+    spellings: Mapping[int, str]
+    in_templates: bool
+
+    def __post_init__(self) -> None:
+        self.sides = [self.source] if self.source is self.target else [self.source, self.target]
+        self.texts = sum(map(len, self.sides))
+
+    def score(self, needle: _Needle, text: int) -> float:
+        """The share of the needle that the text holds unchanged, or 0 if they are not near."""
+        target, words = self.target, needle.wording.words
+        offset = int(target.offsets[text])
+        haystack = Wording.of(target.codes[offset : target.offsets[text + 1]])
+        if not (stretch := locate(words, needle.size, haystack, needle.allowed)):
+            return 0
+        start, end = offset + stretch[0], offset + stretch[1]
+        if not self.in_templates and (end <= target.core_start[text] or start >= target.core_end[text]):
+            return 0
+        found = haystack.words[stretch[0] : stretch[1]]
+        edits = edits_between(words, found)
+        if edits and (
+            not is_light(words, found, edits, self.spellings)
+            or asks_anew(needle.wording, edits, anywhere=self.texts < _TOO_FEW_TO_COUNT)
+            or (needle.size > LONG and self._fills_a_template(needle, text, start, found, edits))
+        ):
+            return 0
+        return 1 - sum(edit.cost for edit in edits) / len(words)
+
+    def _fills_a_template(self, needle: _Needle, text: int, start: int, found: list[int], edits: list[Edit]) -> bool:
+        """Whether the two are one template with other values, so that their likeness earns them no edits.
+
+        Edits of a much-quoted text look like that too, except that at each one, one side reads as most texts do.
+        """
+        found_counts = self._counts(self.target, start, len(found))
+        shared = found_counts >= max(_FEWEST_IN_A_TEMPLATE, many(self.texts), _TEMPLATE_SHARE * self.texts)
+        at = np.arange(start, start + len(found))
+        in_core = (at >= self.target.core_start[text]) & (at < self.target.core_end[text])
+        own = np.array(found)[in_core & (np.convolve(shared, np.ones(SHINGLE)) == 0)].tolist()
+        if 2 * len(own) > len(found):
+            return False
+        counts = self._counts(self.source, needle.start, len(needle.wording.words))
+        usual = _USUAL_READING * np.sort(found_counts)[3 * len(found_counts) // 4]
+        values = sum(
+            edit.cost
+            for edit in edits
+            if max(_reading(counts, edit.start, edit.end), _reading(found_counts, edit.found_start, edit.found_end))
+            <= usual
+        )
+        return bool(values > allowed_edits(len(own), size(own), has_exact=True))
+
+    def _counts(self, texts: Texts, start: int, length: int) -> Ints:
+        """How many texts, on either side, hold each shingle of this stretch."""
+        shingles, _ = texts.shingles(np.array([start]), np.array([start + length]))
+        return np.asarray(np.sum([side.lookup(shingles)[1] for side in self.sides], axis=0))
+
+
+def _reading(counts: Ints, start: int, end: int) -> int:
+    """How many texts, at most, have these words between these neighbours."""
+    return int(counts[max(start - SHINGLE + 1, 0) : max(end, 1)].min(initial=counts.max()))

@@ -1,0 +1,111 @@
+"""One chunk of rows, reduced to what the overlap checks need. This runs in workers, so it imports little."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xxhash import xxh3_128_intdigest
+
+from kiln_workbench.core.identity import canonical, normalized
+from kiln_workbench.core.overlap.prompts import asked_hashes, system_hash, texts_of
+from kiln_workbench.core.overlap.words import Vocabulary
+from kiln_workbench.core.rows import LEVELS, Level, Message, Row, RowChunk, completions_of, messages_of
+from kiln_workbench.core.targets import turn_target
+
+
+@dataclass
+class Scanned:
+    """The first three hold one entry a row. `asked` and `answered` pair a row's position with a wanted hash."""
+
+    numbers: array[int] = field(default_factory=lambda: array("q"))
+    systems: array[int] = field(default_factory=lambda: array("Q"))
+    questions: array[int] = field(default_factory=lambda: array("Q"))
+    asked: list[tuple[int, int]] = field(default_factory=list)
+    answered: list[tuple[int, int]] = field(default_factory=list)
+    codes: dict[int, bytes] = field(default_factory=dict)  # by the hash of a question or system message
+    spellings: dict[int, str] = field(default_factory=dict)
+    turns: dict[int, tuple[str, ...]] = field(default_factory=dict)  # likewise, for `paraphrase`
+
+
+def reaches(level: Level, rung: Level) -> bool:
+    return LEVELS.index(level) >= LEVELS.index(rung)
+
+
+def answer_hashes(prompt: Sequence[Message], target: str | None) -> tuple[int, int]:
+    """The exact and the normalized identity of a prompt with its target."""
+    value = {"messages": list(prompt), "target": target}
+    return xxh3_128_intdigest(canonical(value), 1), xxh3_128_intdigest(canonical(normalized(value)), 2)
+
+
+def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk: RowChunk) -> Scanned:
+    """`questions` and `answers` are the suite's hashes, to be looked for."""
+    found = Scanned()
+    with_words = reaches(level, "near")
+    texts: dict[tuple[str, ...], int] = {}
+    for position, (number, row) in enumerate(chunk()):
+        messages = row.get("messages", ())
+        asked = asked_hashes(messages)
+        system, question = system_hash(messages), asked[len(messages)]
+        found.numbers.append(number)
+        found.systems.append(system)
+        found.questions.append(question)
+        if not questions.isdisjoint(asked.values()):
+            found.asked += [(position, key) for key in questions.intersection(asked.values())]
+            places = [at for at, key in asked.items() if key in questions]
+            found.answered += [(position, key) for key in answers.intersection(_answers(row, places))]
+        if with_words and question:
+            texts[tuple(texts_of(messages, "user"))] = question
+        if with_words and system:
+            texts[tuple(texts_of(messages, "system"))] = system
+    vocabulary = Vocabulary()
+    for turns, key in texts.items():
+        keep_least(found.codes, key, vocabulary.encode(turns))
+        if level == "paraphrase":
+            keep_least(found.turns, key, turns)
+    found.spellings = vocabulary.spellings()
+    return found
+
+
+def keep_least(kept: dict[int, Any], key: int, value: Any) -> None:
+    """Texts with one hash can differ in punctuation. Which one stands for them must not depend on row order."""
+    if value < kept.setdefault(key, value):
+        kept[key] = value
+
+
+def shown_text(row: Row, with_system: bool) -> str:
+    roles = ("system", "user") if with_system else ("user",)
+    turns = [text for role in roles for text in texts_of(row["messages"], role)]
+    return "\n\n".join(turns or texts_of(row["messages"], "system"))
+
+
+def shown_texts(task: tuple[RowChunk, dict[int, bool]]) -> dict[int, str]:
+    """The text of each wanted row number; its flag says whether the system message is part of the match."""
+    chunk, wanted = task
+    return {number: shown_text(row, wanted[number]) for number, row in chunk() if number in wanted}
+
+
+def _answers(row: Row, places: list[int]) -> Iterator[int]:
+    """Kiln's hashes for the turns at these places, under each of its four variants of the prompt."""
+    messages = messages_of(row)
+    for at in places:
+        if at == len(messages):
+            targets = [completion["text"] for completion in completions_of(row)]
+        else:
+            targets = [target.text] if (target := turn_target(messages[at])) else []
+        for prompt in _variants(messages[:at]):
+            for text in targets:
+                yield from answer_hashes(prompt, text)
+
+
+def _variants(prompt: list[Message]) -> Iterator[list[Message]]:
+    bare = [message for message in prompt if message["role"] != "system"]
+    for variant in (prompt, bare) if len(bare) < len(prompt) else (prompt,):
+        yield variant
+        end = len(variant)
+        while end and variant[end - 1]["role"] == "tool":
+            end -= 1
+        if end < len(variant):
+            yield variant[:end]
