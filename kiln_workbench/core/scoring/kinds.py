@@ -190,22 +190,21 @@ def _refuse_execution(scorer: Any) -> Any:
     return scorer
 
 
-Scorer = Annotated[
+# These need only the output and a target.
+Plain = (
     ExactMatch
     | Contains
     | Regex
-    | JsonValidity
+    | TokenF1
     | MultipleChoice
     | NumericTolerance
     | MarkedAnswer
-    | TokenF1
-    | ToolCall
+    | JsonValidity
     | Code
-    | LlmJudge
-    | Function
-    | Combined,
-    Field(discriminator="kind"),
-    BeforeValidator(_refuse_execution),
+    | ToolCall
+)
+Scorer = Annotated[
+    Plain | LlmJudge | Function | Combined, Field(discriminator="kind"), BeforeValidator(_refuse_execution)
 ]
 
 
