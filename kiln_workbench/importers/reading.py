@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
@@ -12,12 +11,11 @@ from typing import Any
 from kiln_workbench.core.rows import MAX_ROW_BYTES, Format, Progress, Row, format_of, row_problem, size_problem
 from kiln_workbench.importers.conversion import add_context, answer_messages, prompt_row
 from kiln_workbench.importers.json_files import parsed
-from kiln_workbench.importers.layouts import is_header
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.records import RowError, invalid
 from kiln_workbench.importers.report import ImportPreview, ImportReport
-from kiln_workbench.importers.row_reader import RowReader
-from kiln_workbench.importers.sources import label_of, open_source, path_of
+from kiln_workbench.importers.row_reader import open_reader
+from kiln_workbench.importers.sources import is_plain_text, path_of
 from kiln_workbench.importers.values import decoded, dumps, is_blank
 
 __all__ = ["ImportPreview", "ImportReport", "default_name", "kiln_format", "manual_row", "preview", "stage"]
@@ -36,7 +34,7 @@ def stage(
 ) -> ImportReport:
     """Writes the source's rows to `destination`. If it raises, nothing is left there."""
     try:
-        with _reader(source, options, label, whole=True) as reader, destination.open("wb") as file:
+        with open_reader(source, options, label) as reader, destination.open("wb") as file:
             file.writelines(line for _, _, line in reader.rows(progress))
             reader.check()
         if progress:
@@ -48,7 +46,9 @@ def stage(
 
 
 def preview(source: Source, options: ImportOptions, *, label: str | None = None, limit: int = 5) -> ImportPreview:
-    with _reader(source, options, label, whole=False) as reader:
+    if isinstance(source, Iterator):
+        raise invalid("A preview would use up the first rows of this iterator.", "Make it a list first.")
+    with open_reader(source, options, label, whole=False) as reader:
         reader.records.items = islice(reader.records.items, max(limit, _PREVIEW_RECORDS))
         first_rows = [parsed(line.decode()) for at, (_, _, line) in enumerate(reader.rows()) if at < limit]
         if not reader.problems:
@@ -58,10 +58,12 @@ def preview(source: Source, options: ImportOptions, *, label: str | None = None,
 
 def kiln_format(path: Path, options: ImportOptions) -> Format | None:
     """The format, if the file starts as plain Kiln JSONL that needs no conversion under these options."""
-    if options.reshapes or options.format == "raw":
+    if options.reshapes:
         return None
     try:
         with path.open("rb") as file:
+            if options.format == "raw":
+                return "raw" if is_plain_text(file.read(4)) else None
             lines = iter(partial(file.readline, MAX_ROW_BYTES), b"")
             row = parsed(next(filter(bytes.strip, islice(lines, _PREVIEW_RECORDS)), b"").decode())
     except (OSError, ValueError):
@@ -99,10 +101,3 @@ def manual_row(input: Any, output: Any, context: Any = None) -> Row:
     except RowError as error:
         raise invalid(f"The item cannot be used: {error}.", "Give an input, as text or JSON, and its output.") from None
     return dict(parsed(line.decode()))
-
-
-@contextmanager
-def _reader(source: Source, options: ImportOptions, label: str | None, *, whole: bool) -> Iterator[RowReader]:
-    name = label_of(source, label)
-    with open_source(source, name, options, partial(is_header, options=options), whole=whole) as records:
-        yield RowReader(records, name, options)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from html import escape
 from typing import Any
+
+from markupsafe import Markup
 
 from kiln_workbench.core.errors import RowProblem
 from kiln_workbench.core.rows import Format, input_of, output_of
 from kiln_workbench.core.schema import Model
 from kiln_workbench.importers.values import text_of
+from kiln_workbench.views import html
 
 _PROBLEMS_SHOWN = 20
+_CHARS_SHOWN = 300
 
 
 class ImportReport(Model):
@@ -25,13 +27,17 @@ class ImportReport(Model):
     skipped: list[RowProblem]
     notes: list[str]
 
-    def _repr_html_(self) -> str:
-        return self._summary(f"{self.rows:,} rows") + _problems("Skipped", self.skipped)
+    def view(self) -> Markup:
+        """The report as an HTML fragment."""
+        return html.flow(self._summary({"Rows": self.rows}), _problems("Skipped", self.skipped))
 
-    def _summary(self, amount: str) -> str:
+    def _repr_html_(self) -> str:
+        return html.styled(self.view())
+
+    def _summary(self, counts: dict[str, int]) -> object:
         mapping = ", ".join(f"{field} from {column!r}" for field, column in self.columns.items())
-        lines = [f"{self.source}: {amount} of {self.format}, read as {self.container} ({self.layout}).", mapping]
-        return "".join(f"<p>{escape(line)}</p>" for line in [*lines, *self.notes] if line)
+        facts = {"Read as": f"{self.container}, {self.layout}", "Format": self.format, "Columns": mapping or None}
+        return html.heading(self.source), html.facts({**facts, **counts}), [html.note(note) for note in self.notes]
 
 
 class ImportPreview(ImportReport):
@@ -40,23 +46,25 @@ class ImportPreview(ImportReport):
     first_rows: list[Any]
     problems: list[RowProblem]
 
-    def _repr_html_(self) -> str:
-        if self.format == "raw":
-            shown = _table(["Row"], ([text_of(row)] for row in self.first_rows))
-        else:
-            shown = _table(["Input", "Output"], ([input_of(row), output_of(row)] for row in self.first_rows))
-        return self._summary("the first rows") + shown + _problems("Bad rows so far", self.problems)
+    def view(self) -> Markup:
+        readers: dict[str, Any] = {"Row": text_of} if self.format == "raw" else {"Input": input_of, "Output": output_of}
+        rows = ([html.text(read(row), _CHARS_SHOWN) for read in readers.values()] for row in self.first_rows)
+        return html.flow(self._summary({}), html.table(list(readers), rows), _problems("Bad so far", self.problems))
 
 
-def _problems(title: str, problems: list[RowProblem]) -> str:
+class LogImportReport(ImportReport):
+    """Of the `rows` that were read, `added` were new and `updated` brought new feedback."""
+
+    added: int
+    updated: int
+
+    def view(self) -> Markup:
+        counts = {"Entries read": self.rows, "New": self.added, "With new feedback": self.updated}
+        return html.flow(self._summary(counts), _problems("Skipped", self.skipped))
+
+
+def _problems(title: str, problems: list[RowProblem]) -> object:
     if not problems:
-        return ""
-    return f"<p>{title}: {len(problems):,}</p>" + _table(["Line", "Cause"], problems[:_PROBLEMS_SHOWN])
-
-
-def _table(headings: list[str], rows: Iterable[Iterable[object]]) -> str:
-    def line(tag: str, cells: Iterable[object]) -> str:
-        shown = (f'<{tag} style="text-align:left">{escape(str(cell)[:300])}</{tag}>' for cell in cells)
-        return f"<tr>{''.join(shown)}</tr>"
-
-    return f"<table>{line('th', headings)}{''.join(line('td', row) for row in rows)}</table>"
+        return None
+    count = f"{title}: {len(problems):,} row{'s' * (len(problems) != 1)}"
+    return html.note(count, "warning"), html.table(["Line", "Cause"], problems[:_PROBLEMS_SHOWN])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import orjson
@@ -12,15 +14,32 @@ from kiln_workbench.core.rows import Format, Progress, Row, format_of, row_probl
 from kiln_workbench.importers import exported
 from kiln_workbench.importers.conversion import build_row
 from kiln_workbench.importers.exchanges import log_kind, logged_rows
-from kiln_workbench.importers.layouts import Layout, NoLayoutError, UnknownColumnsError, column_called, find_layout
-from kiln_workbench.importers.options import ImportOptions
+from kiln_workbench.importers.layouts import (
+    Layout,
+    NoLayoutError,
+    UnknownColumnsError,
+    column_called,
+    find_layout,
+    is_header,
+)
+from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.records import LostPlaceError, Records, RowError, invalid
 from kiln_workbench.importers.report import ImportReport
+from kiln_workbench.importers.sources import label_of, open_source
 from kiln_workbench.importers.values import LONG_DIGITS, dumps, is_blank, loads_exactly
 
 _PATIENCE = 1000
 _MAX_COLUMNS = 1000
 _SHARED_BY_GROUP = ("messages", "tools", "reference", "group_id", "session_id")
+
+
+@contextmanager
+def open_reader(
+    source: Source, options: ImportOptions, label: str | None = None, *, whole: bool = True
+) -> Iterator[RowReader]:
+    name = label_of(source, label)
+    with open_source(source, name, options, partial(is_header, options=options), whole=whole) as records:
+        yield RowReader(records, name, options)
 
 
 class RowReader:
@@ -178,6 +197,11 @@ class RowReader:
             self.problems.append(RowProblem(number, problem))
         self._count += not problem
         return not problem
+
+    def reject(self, number: int, cause: str) -> None:
+        """Takes back a row that was given, for a caller with needs of its own."""
+        self.problems.append(RowProblem(number, cause))
+        self._count -= 1
 
     def _check_columns(self, *, finished: bool) -> None:
         if self._unknown and not self._layout_name:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import io
 import os
@@ -27,6 +28,10 @@ _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel, "CSV UTF-8"), or as JSONL, xlsx or 
 
 def path_of(source: Source) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def is_plain_text(magic: bytes) -> bool:
+    return not magic.startswith((_GZIP, _ZIP, _PARQUET, _OLD_EXCEL, codecs.BOM_UTF8))
 
 
 def label_of(source: Source, label: str | None) -> str:
