@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -16,14 +17,27 @@ _HITS_AT_ONCE = 1_000_000
 
 
 def candidates(source: Texts, target: Texts, allowed: Ints) -> Iterator[tuple[int, int]]:
-    """(needle of the source, text of the target), by needle. `allowed` is each needle's number of edits."""
+    """(needle of the source, text of the target), a needle's texts mostly together. `allowed` is each needle's number of edits."""
     needles = source.needles
     for part in batches(needles.end - needles.start):
-        for needle, text in _in_batch(source, target, part, SHINGLE * allowed[part]):
-            yield from zip((needle + part.start).tolist(), text.tolist(), strict=True)
+        found = chain(_by_sentence(source, target, part), _by_shingles(source, target, part, SHINGLE * allowed[part]))
+        for needle, text in found:
+            other = (text != needles.text[part][needle]) | (source is not target)
+            yield from zip((needle[other] + part.start).tolist(), text[other].tolist(), strict=True)
 
 
-def _in_batch(source: Texts, target: Texts, part: slice, spoiled: Ints) -> Iterator[tuple[Ints, Ints]]:
+def _by_sentence(source: Texts, target: Texts, part: slice) -> Iterator[tuple[Ints, Ints]]:
+    """A short question may be made wholly of stock phrases, and yet be rare as a sentence."""
+    needles = np.flatnonzero(source.needles.sentence[part])
+    sentences = source.needles.sentence[part][needles]
+    starts, counts = target.lookup(sentences)
+    taken = np.where(np.minimum(counts, source.lookup(sentences)[1]) <= _CROWD, counts, _HUBS)
+    for some in batches(taken, _HITS_AT_ONCE):
+        places, owner = ragged(starts[some], taken[some])
+        yield needles[some][owner], target.holders(places)
+
+
+def _by_shingles(source: Texts, target: Texts, part: slice, spoiled: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Edits can spoil only so many of a needle's shingles, so a match holds some of any larger choice of them."""
     shingles, owner = source.shingles(source.needles.start[part], source.needles.end[part])
     starts, counts = target.lookup(shingles)
@@ -57,6 +71,4 @@ def _in_batch(source: Texts, target: Texts, part: slice, spoiled: Ints) -> Itera
         telling = np.bincount(pair[counts[probe] <= _RARE], minlength=len(pairs)) > 0
         whole = source.needles.end[part][needle] - source.needles.start[part][needle] == SHINGLE
         keep = (hits >= least[needle]) & (telling | whole | (hits >= np.maximum(2, used[needle] / 2)))
-        if source is target:
-            keep &= text != source.needles.text[part][needle]
         yield needle[keep], text[keep]

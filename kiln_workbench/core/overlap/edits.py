@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
@@ -14,8 +14,8 @@ from kiln_workbench.core.overlap.texts import LONG, Ints
 from kiln_workbench.core.overlap.words import EXACT, STARTS_SENTENCE, WORD, size
 
 _EDITED_SHARE = 0.16
-_FEWEST_FOR_A_SLIP = 4  # words that a text needs before it survives a typing slip or one more word,
-_FEWEST_FOR_A_CHANGE = 9  # another word,
+_FEWEST_FOR_A_SLIP = 4  # words that a text needs before it survives a typing slip or one more word at an end,
+_FEWEST_FOR_A_CHANGE = 10  # another word,
 _FEWEST_FOR_A_NUMBER = 12  # or another number
 _END_SENTENCES = 3
 _NUDGES = (0, -1, 1, -2, 2, -3, 3)
@@ -75,6 +75,15 @@ def locate(needle: list[int], words: float, haystack: Wording, allowed: int) -> 
     return best if best and distance(best) <= allowed else None
 
 
+def occurrences(needle: list[int], haystack: list[int]) -> Iterator[tuple[int, int]]:
+    length = len(needle)
+    return (
+        (at, at + length)
+        for at, word in enumerate(haystack)
+        if word == needle[0] and haystack[at : at + length] == needle
+    )
+
+
 def edits_between(needle: list[int], found: list[int]) -> list[Edit]:
     return [Edit(*places) for tag, *places in Levenshtein.opcodes(needle, found).as_list() if tag != "equal"]
 
@@ -85,8 +94,10 @@ def is_light(needle: list[int], found: list[int], edits: list[Edit], spellings: 
     new = [word for edit in edits for word in found[edit.found_start : edit.found_end]]
     if any(word & EXACT for word in old + new):
         return size(word for word in needle if not word & EXACT) >= _FEWEST_FOR_A_NUMBER
-    if size(needle) >= _FEWEST_FOR_A_CHANGE or not old or not new:
+    if size(needle) >= _FEWEST_FOR_A_CHANGE:
         return True
+    if not old or not new:
+        return needle in (found[1:], found[:-1])
     return old[0] in spellings and new[0] in spellings and OSA.distance(spellings[old[0]], spellings[new[0]]) == 1
 
 

@@ -10,13 +10,24 @@ from operator import itemgetter
 import numpy as np
 
 from kiln_workbench.core.overlap.candidates import candidates
-from kiln_workbench.core.overlap.edits import Edit, Wording, allowed_edits, asks_anew, edits_between, is_light, locate
+from kiln_workbench.core.overlap.edits import (
+    Edit,
+    Wording,
+    allowed_edits,
+    asks_anew,
+    edits_between,
+    is_light,
+    locate,
+    occurrences,
+)
 from kiln_workbench.core.overlap.texts import LONG, SHINGLE, Ints, Texts, many
 from kiln_workbench.core.overlap.words import size
 
 # Scores by (hash of the text that was looked for, hash of the text that holds it).
 Links = dict[tuple[int, int], float]
 
+_FEWEST_INSIDE = 3  # words
+_WRAPPER_SHARE = 0.2
 _TEMPLATE_SHARE = 0.005
 _FEWEST_IN_A_TEMPLATE = 4
 _USUAL_READING = 0.6
@@ -64,13 +75,22 @@ class _Judge:
         target, words = self.target, needle.wording.words
         offset = int(target.offsets[text])
         haystack = Wording.of(target.codes[offset : target.offsets[text + 1]])
-        if not (stretch := locate(words, needle.size, haystack, needle.allowed)):
+        stretch = locate(words, needle.size, haystack, needle.allowed)
+        if not stretch and needle.size < LONG:
+            stretch = next(
+                (at for at in occurrences(words, haystack.words) if self._wrapped(at, haystack, offset)), None
+            )
+        if not stretch:
             return 0
         start, end = offset + stretch[0], offset + stretch[1]
         if not self.in_templates and (end <= target.core_start[text] or start >= target.core_end[text]):
             return 0
         found = haystack.words[stretch[0] : stretch[1]]
         edits = edits_between(words, found)
+        # Little wording, or little that is unchanged, is evidence only if the other text says nothing else.
+        slight = needle.size < (LONG if edits else _FEWEST_INSIDE)
+        if slight and (start > target.core_start[text] or end < target.core_end[text]):
+            return 0
         if edits and (
             not is_light(words, found, edits, self.spellings)
             or asks_anew(needle.wording, edits, anywhere=self.texts < _TOO_FEW_TO_COUNT)
@@ -78,6 +98,16 @@ class _Judge:
         ):
             return 0
         return 1 - sum(edit.cost for edit in edits) / len(words)
+
+    def _wrapped(self, stretch: tuple[int, int], haystack: Wording, offset: int) -> bool:
+        """Whether a wrapper runs right up to each end of the stretch that is not the end of a sentence."""
+        start, end = stretch
+        beside = [start - SHINGLE] * (start not in haystack.bounds) + [end] * (end not in haystack.bounds)
+        fewest = max(many(len(self.target)), _WRAPPER_SHARE * len(self.target))
+        return all(
+            0 <= at <= len(haystack.words) - SHINGLE and self._counts(self.target, offset + at, SHINGLE)[0] >= fewest
+            for at in beside
+        )
 
     def _fills_a_template(self, needle: _Needle, text: int, start: int, found: list[int], edits: list[Edit]) -> bool:
         """Whether the two are one template with other values, so that their likeness earns them no edits.

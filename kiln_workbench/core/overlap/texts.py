@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.words import EXACT, HALF, STARTS_SENTENCE, STARTS_TURN, WORD
+from kiln_workbench.core.overlap.words import EXACT, PART, STARTS_SENTENCE, STARTS_TURN, WORD
 
 Ints = NDArray[np.int64]
 
 SHINGLE = 3  # words
-SHORTEST = 3  # words; less than this is not looked for inside other texts
 LONG = 8  # words; less than this counts only as whole sentences, and not as one turn of several
 LARGEST_FAMILY = 1000  # more texts than this with the same wording are a template, not edits of one text
 BLOCK = 200_000  # words handled at once
 
+_SHORTEST = 2  # words; less than this is not looked for at all
 _SHORT_CORE_SHARE = 0.05
 _MIX = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F))
 _LOW = np.uint64(0xFFFFFFFF)
@@ -31,6 +31,7 @@ class Needles(NamedTuple):
     end: Ints
     size: NDArray[np.float64]
     has_exact: NDArray[np.bool_]
+    sentence: NDArray[np.uint64]  # its hash, if the needle is one sentence; else 0
 
 
 def many(texts: int) -> int:
@@ -74,7 +75,7 @@ class Texts:
         sentences = _Sentences(self.codes, self.offsets)
         first, last = sentences.cores(sentences.of_text)
         self.core_start, self.core_end = sentences.starts[first], sentences.starts[last]
-        self.index = self._indexed()
+        self.index = self._indexed(sentences)
         self.needles = self._needles(sentences, first, last)
 
     def __len__(self) -> int:
@@ -101,11 +102,14 @@ class Texts:
         """The text at each of these places in the index."""
         return (self.index[places] & _LOW).astype(np.int64)
 
-    def _indexed(self) -> NDArray[np.uint64]:
-        index, filled = np.empty(len(self.codes), np.uint64), 0
+    def _indexed(self, sentences: _Sentences) -> NDArray[np.uint64]:
+        """Every shingle and every sentence with the number of each text that holds it, sorted."""
+        index, filled = np.empty(len(self.codes) + len(sentences.hashes), np.uint64), 0
         for part in batches(np.diff(self.offsets)):
             shingles, owner = self.shingles(self.offsets[:-1][part], self.offsets[1:][part])
-            entries = np.sort(shingles | (owner + part.start).astype(np.uint64))
+            at, holder = ragged(sentences.of_text[:-1][part], np.diff(sentences.of_text[part.start : part.stop + 1]))
+            texts = np.concatenate([owner, holder]) + part.start
+            entries = np.sort(np.concatenate([shingles, sentences.hashes[at] & ~_LOW]) | texts.astype(np.uint64))
             entries = entries[firsts(entries)]
             index[filled : filled + len(entries)] = entries
             filled += len(entries)
@@ -127,7 +131,7 @@ class Texts:
         whole = trimmed[self._echo_their_family(trimmed, family[trimmed])]
         first = np.concatenate([first, turn_first[own_turn], bounds[whole]])
         last = np.concatenate([last, turn_last[own_turn], bounds[whole + 1]])
-        worth = sentences.size(first, last) >= SHORTEST
+        worth = sentences.size(first, last) >= _SHORTEST
         first, last = first[worth], last[worth]
         return Needles(
             bounds.searchsorted(first, "right") - 1,
@@ -135,6 +139,7 @@ class Texts:
             sentences.starts[last],
             sentences.size(first, last),
             sentences.exact_before[last] > sentences.exact_before[first],
+            np.where(last - first == 1, sentences.hashes[first] & ~_LOW, np.uint64(0)),
         )
 
     def _echo_their_family(self, texts: Ints, family: Ints) -> NDArray[np.bool_]:
@@ -157,8 +162,8 @@ class _Sentences:
         count = len(self.starts) - 1
         self.of_text = self.starts.searchsorted(offsets)
         self.of_turn = np.append(np.flatnonzero(codes[self.starts[:-1]] & STARTS_TURN), count)
-        hashes = np.empty(count, np.uint64)
-        halves, exact = np.zeros((2, count + 1), np.int64)
+        self.hashes = hashes = np.empty(count, np.uint64)
+        thirds, exact = np.zeros((2, count + 1), np.int64)
         lengths = np.diff(self.starts)
         for part in batches(lengths):
             words = codes[self.starts[part.start] : self.starts[part.stop]] & WORD
@@ -166,9 +171,9 @@ class _Sentences:
             place = np.arange(len(words)) - np.repeat(cuts, lengths[part])
             mixed = (place << 32 | words).astype(np.uint64) * _MIX[0]
             hashes[part] = np.add.reduceat((mixed ^ (mixed >> np.uint64(29))) * _MIX[1], cuts)
-            halves[1:][part] = np.add.reduceat(np.where(words & HALF, 1, 2), cuts)
+            thirds[1:][part] = np.add.reduceat(np.where(words & PART, 2, 3), cuts)
             exact[1:][part] = np.add.reduceat(words & EXACT != 0, cuts)
-        self._halves_before, self.exact_before = np.cumsum(halves, out=halves), np.cumsum(exact, out=exact)
+        self._thirds_before, self.exact_before = np.cumsum(thirds, out=thirds), np.cumsum(exact, out=exact)
         order = np.argsort(hashes, kind="stable")
         new = firsts(hashes[order])
         text = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(self.of_text))[order]
@@ -177,7 +182,7 @@ class _Sentences:
         self.repeats[order] = np.bincount(kind[new | firsts(text)])[kind]
 
     def size(self, first: Ints, last: Ints) -> NDArray[np.float64]:
-        return (self._halves_before[last] - self._halves_before[first]) / 2
+        return (self._thirds_before[last] - self._thirds_before[first]) / 3
 
     def cores(self, bounds: Ints) -> tuple[Ints, Ints]:
         """Each run of sentences without the template at either end. A run that is all template stays whole."""

@@ -13,10 +13,10 @@ STARTS_SENTENCE = 1 << 31
 STARTS_TURN = 1 << 30
 WORD = STARTS_TURN - 1  # the bits that say which word it is
 EXACT = 1 << 29  # a number or an operator: changing one changes a short question
-HALF = 1 << 28  # a symbol, or one character of an unspaced script: it says about half as much as a word
+PART = 1 << 28  # a symbol, or one character of an unspaced script: it says about two thirds of a word
 
 _OPERATORS = frozenset("+-*/=<>^%!&|×÷≠≤≥")
-_HALF = re.compile(rf"[\W{UNSPACED}]")
+_PART = re.compile(rf"[\W{UNSPACED}]")
 _SHORTEST_SPELLING = 4
 _SENTENCE_END = re.compile(
     r"""[\n.?!:<*`#"“”«»「」\u3002\uff1f\uff01\uff1a\uff0c\uff1b\u061f\u0964]
@@ -39,14 +39,14 @@ def sentences(text: str) -> list[str]:
 
 def size(codes: Iterable[int]) -> float:
     """How many words' worth the codes say."""
-    return sum(0.5 if code & HALF else 1 for code in codes)
+    return sum(2 if code & PART else 3 for code in codes) / 3
 
 
 class Vocabulary(dict[str, int]):
     def __missing__(self, word: str) -> int:
         exact = word in _OPERATORS or word[0].isnumeric() or word[-1].isdigit()
-        half = len(word) == 1 and _HALF.match(word) is not None
-        self[word] = code = crc32(word.encode()) % HALF | EXACT * exact | HALF * half
+        part = len(word) == 1 and _PART.match(word) is not None
+        self[word] = code = crc32(word.encode()) % PART | EXACT * exact | PART * part
         return code
 
     def encode(self, turns: Iterable[str]) -> bytes:
