@@ -19,7 +19,7 @@ from kiln_workbench.views.theme import COLOURS
 Points = Sequence[tuple[float, float]]
 
 _SERIES = (COLOURS["accent"], COLOURS["good"], "#7f72d8", GREY, "#2aa6b8", "#a58a5c")
-_SIZE_BANDS = {"1": 1, "2": 2, "3–5": 3, "6–10": 6, "11–100": 11, "101–1,000": 101, "over 1,000": 1001}
+_SIZE_BANDS = {"1": 1, "2": 2, "3–5": 3, "6–10": 6, "11–100": 11, "101–1k": 101, "over 1k": 1001}
 _MOST_LABELS = 20
 
 
@@ -35,15 +35,15 @@ class Accuracy(NamedTuple):
 class SplitChart:
     """Requested against actual shares. Keep one and call `draw` again: only the bars and their labels are redrawn."""
 
-    def __init__(self, width: int = 620) -> None:
+    def __init__(self, width: int = 560) -> None:
         self._lock = threading.Lock()
         self._axes = axes = new_axes(width, 170, grid="x")
-        axes.set(xlim=(0, 1.55), ylim=(2.5, -0.5), xticks=np.linspace(0, 1, 5))
+        axes.set(xlim=(0, 1.7), ylim=(2.5, -0.5), xticks=np.linspace(0, 1, 5))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_yticks(range(3), PARTITIONS)
         self._bars = axes.barh(range(3), 0, height=0.5, color=[COLOURS[name] for name in PARTITIONS])
         (self._marks,) = axes.plot([], [], "|", color=GREY, markersize=22, markeredgewidth=1.8)
-        axes.plot([], [], "|", color=GREY, markersize=10, markeredgewidth=1.8, label="requested share")
+        axes.plot([], [], "|", color=GREY, markersize=10, markeredgewidth=1.8, label="requested share of rows")
         self._labels = [axes.text(1.03, at, "", va="center") for at in range(3)]
         add_legend(axes)
         self._canvas = draw(axes)
@@ -53,7 +53,7 @@ class SplitChart:
         """`counts` are the rows in train, validation and holdout."""
         total = sum(counts)
         requested = [train_percent / 100, validation_percent / 100, (100 - train_percent - validation_percent) / 100]
-        lines = [f"{n:,} rows ({share * total:,.0f} requested)" for n, share in zip(counts, requested, strict=True)]
+        lines = [f"{n:,} ({share * total:,.0f} requested)" for n, share in zip(counts, requested, strict=True)]
         with self._lock:
             self._canvas.restore_region(self._background)  # type: ignore[no-untyped-call]
             for bar, label, count, line in zip(self._bars, self._labels, counts, lines, strict=True):
@@ -159,13 +159,13 @@ def confusion_matrix(labels: Sequence[str], matrix: Sequence[Sequence[int]], wid
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_LABELS])
-    axes = new_axes(width, 130 + 26 * len(kept), grid=None)
+    axes = new_axes(width, 150 + 26 * len(kept), grid=None)
     cells = np.full((len(kept), len(kept), 4), to_rgba(GREY, 0.07))
     for y, x in zip(*np.nonzero(counts[np.ix_(kept, kept)]), strict=True):
         share = shares[kept[y], kept[x]]
-        cells[y, x] = to_rgba(COLOURS["good" if x == y else "bad"], 0.12 + 0.88 * share)
-        ink = "white" if share > 0.55 else GREY
-        axes.text(x, y, f"{counts[kept[y], kept[x]]:,}", ha="center", va="center", color=ink, gid="coloured")
+        # Opaque tints, so that one ink reads on every cell in both themes.
+        cells[y, x] = 1 - (0.15 + 0.65 * share) * (1 - np.array(to_rgba(COLOURS["good" if x == y else "bad"])))
+        axes.text(x, y, f"{counts[kept[y], kept[x]]:,}", ha="center", va="center", color="black", gid="coloured")
     edges, names = np.arange(len(kept) + 1) - 0.5, [short(labels[at], 22) for at in kept]
     axes.pcolormesh(edges, edges, cells)
     axes.invert_yaxis()

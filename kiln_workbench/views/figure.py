@@ -19,7 +19,7 @@ from PIL import Image
 from kiln_workbench.views.theme import COLOURS
 
 GREY = COLOURS["muted"]
-FONT_SIZE = 9
+FONT_SIZE = 9.5
 _CSS_DPI = 96
 _SCALE = 2
 _FONTS = ("Helvetica Neue", "Segoe UI", "Liberation Sans", "Arial", "DejaVu Sans")

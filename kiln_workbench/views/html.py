@@ -160,7 +160,7 @@ def pairs(overlaps: Iterable[Pair], example: str = "Suite example", row: str = "
         example_words, row_words = pair.marked()
         return side_by_side(
             (f"{example} {pair.example_index}", marked(example_words)),
-            (f"{row} {pair.row_number}", marked(row_words)),
+            (f"{row} {pair.row_number}" + (f" of {pair.source}" if pair.source else ""), marked(row_words)),
             badge(pair.kind, "warning"),
             muted(f"similarity {pair.score:.2f}"),
         )

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import secrets
 import threading
+import warnings
 import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 from urllib.parse import quote
 
 from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_core.utils import ensure_async
 from jupyter_server.auth.identity import PasswordIdentityProvider
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 from traitlets.config import Config
@@ -21,6 +24,8 @@ from voila.request_info_handler import RequestInfoSocketHandler
 # Widgets need inline, eval and blob. Allowing no other host also stops Voila waiting for its CDN stylesheets.
 _CONTENT_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
 _ABANDONED_SECONDS = 600
+# Other users can listen to a kernel over TCP. A socket's path must be short, which the usual temporary folder's is not.
+_TRANSPORT, _SOCKETS = ("ipc", "/tmp") if os.name == "posix" else ("tcp", gettempdir())
 
 
 class _ThisInterpreter(KernelSpecManager):
@@ -40,9 +45,10 @@ class _KernelsHere(AsyncMappingKernelManager):
 class _IdentityWithXsrf(PasswordIdentityProvider):
     """Voila's page needs the `_xsrf` cookie to end its kernel when the tab closes, but never sets it."""
 
-    def get_user(self, handler: Any) -> Any:
+    async def get_user(self, handler: Any) -> Any:
+        handler.current_user = await ensure_async(super().get_user(handler))
         _ = handler.xsrf_token
-        return super().get_user(handler)
+        return handler.current_user
 
 
 class _Apps(Voila):  # type: ignore[misc]
@@ -77,11 +83,12 @@ def run_voila(notebooks: Sequence[Path], ip: str, port: int, open_browser: bool)
         multi_kernel_manager_class=_KernelsHere,
     )
     config.MappingKernelManager.update(cull_idle_timeout=_ABANDONED_SECONDS, cull_interval=60)
-    config.KernelManager.transport = "ipc" if os.name == "posix" else "tcp"
+    config.KernelManager.transport = _TRANSPORT
     app = _Apps(
         config=config,
         config_file_paths=[],  # Voila would run a voila.py that it found in the current folder.
         root_dir=str(notebooks[0].parent),
+        connection_dir_root=_SOCKETS,
         ip=ip,
         port=port,
         port_retries=0,
@@ -98,6 +105,7 @@ def run_voila(notebooks: Sequence[Path], ip: str, port: int, open_browser: bool)
 def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) -> None:
     from jupyterlab.labapp import LabApp
 
+    warnings.simplefilter("ignore", DeprecationWarning)
     token, start = secrets.token_hex(24), f"/lab/tree/{quote(first)}"
     settings = {
         "ServerApp.ip": ip,
@@ -111,8 +119,11 @@ def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) ->
         "ServerApp.kernel_spec_manager_class": f"{__name__}.{_ThisInterpreter.__name__}",
         "ServerApp.open_browser": open_browser,
         "IdentityProvider.token": token,
+        "KernelManager.transport": _TRANSPORT,
         "LabApp.default_url": start,
+        "LabApp.log_level": "ERROR",
     }
     server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])
     print(f"JupyterLab: http://{ip}:{port}{start}?token={token}\nYour notebooks are in {folder}", flush=True)
-    server.start()
+    with TemporaryDirectory(dir=_SOCKETS) as server.kernel_manager.connection_dir:
+        server.start()

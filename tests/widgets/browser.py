@@ -14,7 +14,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 60
 expect.set_options(timeout=30_000)
 
 
@@ -38,7 +38,7 @@ def server(call, folder):
     }
     program = f"from pathlib import Path; from kiln_workbench.widgets import launch; launch.{call}"
     with log.open("w") as output:
-        process = subprocess.Popen([sys.executable, "-c", program], cwd=folder, env=env, stdout=output, stderr=output)
+        process = subprocess.Popen([sys.executable, "-Pc", program], cwd=folder, env=env, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (found := re.search(r"http://127\.0\.0\.1:\d+/\S+token=\w{48}", log.read_text())):
@@ -78,13 +78,14 @@ def lab(folder, *cells, dark=False):
     settings.mkdir(parents=True, exist_ok=True)
     (settings / "themes.jupyterlab-settings").write_text(f'{{"theme": "JupyterLab {"Dark" if dark else "Light"}"}}')
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false", "checkForUpdates": false}')
+    (folder / ".jupyter/jupyter_lab_config.json").write_text('{"LabApp": {"extension_manager": "readonly"}}')
     return server("open_lab(Path('workspace'), 0, False)", folder)
 
 
 def run_all(page):
     page.get_by_text(re.compile(r"\| Idle")).wait_for()
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+    page.get_by_text("Run All Cells", exact=True).click()
 
 
 @contextmanager

@@ -26,12 +26,12 @@ class Cards(Bridge):
         """Each key's content: a fragment from `views.html`, or a list of them."""
         self.items = [[key, str(html.join(content))] for key, content in cards.items()]
 
-    def open(self, key: str) -> None:
+    def choose(self, key: str) -> None:
         self.value = key
         self._opened(key)
 
     def _on_open(self, key: str) -> None:
-        self.open(key)
+        self.choose(key)
 
 
 class SplitSlider(Bridge):

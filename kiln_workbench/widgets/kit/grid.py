@@ -79,7 +79,7 @@ class Grid(Bridge):
         def load() -> None:
             if self._wanted is not request:
                 return
-            with guard(self):
+            with guard(self, self):
                 start = max(offset, 0)
                 rows, total = self.fetch(start, self.page_size)
                 if start and start >= total:
@@ -91,7 +91,7 @@ class Grid(Bridge):
 
         self._lane.add(load)
 
-    def open(self, key: Hashable) -> None:
+    def choose(self, key: Hashable) -> None:
         """As a click on that row of this page. Setting `value` only highlights it."""
         row = next(row for row in self.rows if row[self._key] == key)
         self.value = key
@@ -149,7 +149,7 @@ class Grid(Bridge):
 
     def _on_open(self, key: str) -> None:
         for found in self._keys_on_page([key]):
-            self.open(found)
+            self.choose(found)
 
     def _on_select(self, keys: list[str], selected: bool) -> None:
         self.select(self._keys_on_page(keys), selected)

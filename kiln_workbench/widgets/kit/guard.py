@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
 
 from ipywidgets import Widget
 
 if TYPE_CHECKING:
     from kiln_workbench.widgets.kit.panel import Panel
 
-open_panels: WeakSet[Panel] = WeakSet()
+open_panels: set[Panel] = set()
 
 
 def descendants(widget: Widget) -> list[Widget]:
@@ -20,21 +19,25 @@ def descendants(widget: Widget) -> list[Widget]:
 
 
 @contextmanager
-def guard(widget: Widget) -> Iterator[None]:
+def guard(widget: Widget, source: object = None) -> Iterator[None]:
+    """The error goes away when the same `source` next succeeds."""
     try:
         yield
     except Exception as error:
         around = [panel for panel in list(open_panels) if widget in descendants(panel)]
         if not around:
             raise
-        min(around, key=lambda panel: len(descendants(panel))).show_error(error)
+        min(around, key=lambda panel: len(descendants(panel))).show_error(error, source)
+    else:
+        for panel in list(open_panels):
+            panel.clear_error_from(source)
 
 
 def on_change(widget: Widget, handler: Callable[[Any], object], name: str = "value") -> None:
     """Like `observe`, but the handler gets the new value, and its errors show."""
 
     def changed(change: Any) -> None:
-        with guard(widget):
+        with guard(widget, handler):
             handler(change.new)
 
     widget.observe(changed, name)

@@ -75,7 +75,7 @@ def button(
     def clicked(_: Button) -> None:
         # The second half of a double click can arrive before the page learns that the button is disabled.
         if not made.disabled:
-            with guard(made):
+            with guard(made, on_click):
                 on_click()
 
     made.on_click(clicked)

@@ -58,9 +58,10 @@ class Panel(VBox):  # type: ignore[misc]
         self._latest: dict[str | None, _Task] = {}
         self._tasks: list[_Task] = []
         self._tasks_lock = threading.RLock()
-        self._error_key: str | None = None
+        self._error_source: object = None
         self.error: Exception | None = None
         self.notice = _Notice()
+        self.notice.observe(lambda change: change.new or self.clear_notice(), "value")
         self._status, self._cancel = Html(), button("Cancel", self.cancel, "quiet")
         self._busy = show(HBox([self._status, self._cancel]).add_class("kw-busy"), False)
         super().__init__([self.notice, self._busy], _dom_classes=["kw", "kw-panel", *html.NO_MATH.split()])
@@ -78,13 +79,17 @@ class Panel(VBox):  # type: ignore[misc]
     def notify(self, message: object, tone: Tone = "success", hint: object = None) -> None:
         self.error, self.notice.value = None, str(html.flow(html.note(message, tone, hint)))
 
-    def show_error(self, error: Exception) -> None:
+    def show_error(self, error: Exception, source: object = None) -> None:
         if isinstance(error, WorkbenchError):
             shown = html.error(error)
         else:
             trace = html.details("Traceback", html.code("".join(traceback.format_exception(error)), block=True))
             shown = html.note(f"Something unexpected went wrong. {type(error).__name__}: {error}", "error", trace)
-        self.error, self._error_key, self.notice.value = error, None, str(html.flow(shown))
+        self.error, self._error_source, self.notice.value = error, source, str(html.flow(shown))
+
+    def clear_error_from(self, source: object) -> None:
+        if self.error and source is not None and source == self._error_source:
+            self.clear_notice()
 
     def clear_notice(self) -> None:
         self.error, self.notice.value = None, ""
@@ -130,8 +135,7 @@ class Panel(VBox):  # type: ignore[misc]
                     for widget in disable:
                         widget.disabled = False
                 if not unwanted():
-                    if key is not None and self.error and self._error_key == key:
-                        self.clear_notice()
+                    self.clear_error_from(key)
                     if then:
                         then(result)
             except _Stopped:
@@ -139,8 +143,7 @@ class Panel(VBox):  # type: ignore[misc]
                     self.notify("Cancelled.", "info")
             except Exception as error:
                 if not (superseded() and isinstance(error, WorkbenchError)):
-                    self.show_error(error)
-                    self._error_key = key
+                    self.show_error(error, key)
             finally:
                 with self._tasks_lock:
                     self._tasks.remove(task)
@@ -170,7 +173,7 @@ class Panel(VBox):  # type: ignore[misc]
             rest = seconds
             while not self._closed.wait(rest):
                 began = time.monotonic()
-                with guard(self):
+                with guard(self, tick):
                     tick()
                 rest = max(seconds, _POLL_REST * (time.monotonic() - began))
 
@@ -183,6 +186,7 @@ class Panel(VBox):  # type: ignore[misc]
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
+            open_panels.discard(self)
             for widget in descendants(self)[1:]:
                 widget.close()
         super().close()
