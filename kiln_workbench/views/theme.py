@@ -14,10 +14,10 @@ STYLESHEET = " ".join(re.sub(r"(?s)/\*.*?\*/", "", (files(__package__) / "style.
 COLOURS: dict[str, str] = dict(re.findall(r"--kw-(\w+): (#[0-9a-f]{6});", STYLESHEET))
 
 _WORDS: dict[Tone, tuple[str, ...]] = {
-    "success": ("completed", "succeeded", "promoted", "kept", "passed", "pass", "improved", "admitted", "clean"),
-    "warning": ("inconclusive", "skipped", "diagnostic", "paraphrase", "near"),
-    "error": ("failed", "fail", "demoted", "regression", "regressed", "refused", "error", "declared", "prompt"),
-    "active": ("running", "training", "evaluating", "active"),
+    "success": ("completed", "promoted", "kept", "passed", "pass", "improved", "admitted", "clean"),
+    "warning": ("inconclusive", "skipped", "diagnostic"),
+    "error": ("failed", "fail", "demoted", "regression", "regressed", "refused", "error"),
+    "active": ("running", "training", "evaluation", "active"),
 }
 # The tone that a badge takes from its own word.
 TONES: dict[str, Tone] = {

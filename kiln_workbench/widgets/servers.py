@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import secrets
 import threading
@@ -97,6 +98,7 @@ def run_voila(notebooks: Sequence[Path], ip: str, port: int, open_browser: bool)
         tornado_settings={"allow_remote_access": False, "headers": {"Content-Security-Policy": _CONTENT_POLICY}},
         log_level="ERROR",
     )
+    _quieten()
     app.notebooks, app.wants_browser = notebooks, open_browser
     app.initialize([])
     app.start()
@@ -105,7 +107,7 @@ def run_voila(notebooks: Sequence[Path], ip: str, port: int, open_browser: bool)
 def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) -> None:
     from jupyterlab.labapp import LabApp
 
-    warnings.simplefilter("ignore", DeprecationWarning)
+    _quieten()
     token, start = secrets.token_hex(24), f"/lab/tree/{quote(first)}"
     settings = {
         "ServerApp.ip": ip,
@@ -123,7 +125,14 @@ def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) ->
         "LabApp.default_url": start,
         "LabApp.log_level": "ERROR",
     }
-    server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])
+    arguments = [f"--{name}={value}" for name, value in settings.items()]
+    server = LabApp.initialize_server(arguments)  # type: ignore[no-untyped-call]
     print(f"JupyterLab: http://{ip}:{port}{start}?token={token}\nYour notebooks are in {folder}", flush=True)
     with TemporaryDirectory(dir=_SOCKETS) as server.kernel_manager.connection_dir:
         server.start()
+
+
+def _quieten() -> None:
+    """The servers warn about their own defaults, which would bury the address that we print."""
+    warnings.simplefilter("ignore", DeprecationWarning)
+    logging.getLogger("tornado.general").setLevel(logging.ERROR)

@@ -61,7 +61,7 @@ class Panel(VBox):  # type: ignore[misc]
         self._error_source: object = None
         self.error: Exception | None = None
         self.notice = _Notice()
-        self.notice.observe(lambda change: change.new or self.clear_notice(), "value")
+        self.notice.observe(self._forget_dismissed_error, "value")
         self._status, self._cancel = Html(), button("Cancel", self.cancel, "quiet")
         self._busy = show(HBox([self._status, self._cancel]).add_class("kw-busy"), False)
         super().__init__([self.notice, self._busy], _dom_classes=["kw", "kw-panel", *html.NO_MATH.split()])
@@ -190,6 +190,10 @@ class Panel(VBox):  # type: ignore[misc]
             for widget in descendants(self)[1:]:
                 widget.close()
         super().close()
+
+    def _forget_dismissed_error(self, _: object) -> None:
+        if not self.notice.value:
+            self.error = None
 
     def _show_busy(self) -> None:
         with self._tasks_lock:
