@@ -19,6 +19,7 @@ Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 # In these, tokens meet only in plain causal attention, and the logits are one linear map of the last hidden state.
 FAST_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "gemma", "olmo2")
 _ROPE_OF_FIXED_SCALE = ("default", "linear", "llama3", "yarn")
+_SHORT_PREFIX = 0.2
 _NAME = "kiln_workbench"
 
 
@@ -59,9 +60,9 @@ class TreeAttention:
         self._sizes = []
         for path, shared in zip(tree.paths, tree.shared, strict=True):
             if own := len(path) - shared:
-                mask = (
-                    torch.ones(own, len(path), dtype=torch.bool, device=device).tril(shared) if own < shared else None
-                )
+                mask = None
+                if _SHORT_PREFIX * own < shared:
+                    mask = torch.ones(own, len(path), dtype=torch.bool, device=device).tril(shared)
                 self._branches.append((torch.tensor(path, device=device), mask))
                 self._sizes.append(own)
 

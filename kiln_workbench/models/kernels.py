@@ -11,13 +11,13 @@ from torch import Tensor
 
 # torch's default for float32 is MKL, which leaves the widest instructions of some x86 processors unused.
 _HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-_LEAST_WEIGHTS = 2**15  # below this, setting up a kernel costs more than it saves
+_LEAST_WIDTH = 256  # below this, setting up a kernel costs more than it saves
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, for where no gradient is recorded."""
-    if _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _LEAST_WEIGHTS:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    if _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and max(weight.shape) >= _LEAST_WIDTH:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
         return outputs
     return torch.nn.functional.linear(inputs, weight, bias)
 
@@ -26,7 +26,7 @@ class _LoraProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, down: Tensor, up: Tensor, base: Any, scale: float) -> Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1])
-        narrow = (rows @ down.T).mul_(scale)
+        narrow = linear(rows, down).mul_(scale)
         ctx.save_for_backward(rows, narrow, down, up)
         ctx.weight, ctx.scale = base.weight, scale
         outputs = linear(inputs, base.weight, base.bias).contiguous()
@@ -37,11 +37,12 @@ class _LoraProduct(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         rows, narrow, down, up = ctx.saved_tensors
         by_output = gradients[0].reshape(len(rows), -1).contiguous()
-        by_narrow = (by_output @ up).mul_(ctx.scale)
+        by_narrow = linear(by_output, up.T).mul_(ctx.scale)
+        by_down, by_up = linear(by_narrow.T, rows.T), linear(narrow.T, by_output.T).T
         by_input = None
         if ctx.needs_input_grad[0]:
             by_input = linear(by_output, ctx.weight.T).addmm_(by_narrow, down).view(*gradients[0].shape[:-1], -1)
-        return by_input, by_narrow.T @ rows, by_output.T @ narrow, None, None
+        return by_input, by_down, by_up.contiguous(), None, None
 
 
 class _QuickLora(LoraLinear):  # type: ignore[misc]

@@ -19,7 +19,7 @@ from kiln_workbench.models.rendering import Sample
 from kiln_workbench.models.runtime import working_bytes
 
 _MOST_TOKENS = 8192
-_LOGITS_AT_ONCE = 2**22
+_LOGITS_AT_ONCE = 8_000_000  # a little under the 32 MiB from which glibc maps fresh pages for every request
 
 
 class Policy:

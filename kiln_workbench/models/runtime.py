@@ -15,7 +15,7 @@ from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.models.limits import ModelInfo
 from kiln_workbench.models.rendering import pretrained
 
-_LEAST_WORKING_BYTES = 640 * 2**20
+_LEAST_WORKING_BYTES = 2**30
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory", "bad_alloc")
 
 

@@ -64,7 +64,6 @@ class ChatTemplate:
         self._stop = re.compile("|".join(map(re.escape, self.stops)))
         self._control = re.compile("|".join(map(re.escape, sorted(control.union(self.stops)))))
 
-        self._keeps_system = self._shows([_turn("system", "probe_system"), _QUESTION], None, "probe_system")
         self._keeps_tools = self._shows([_QUESTION], [_TOOL], "probe_tool")
         called = [_QUESTION, _turn("assistant", "") | {"tool_calls": [_CALL]}, _RESULT]
         forms = (_calls_as_objects, _calls_as_strings)
@@ -99,9 +98,8 @@ class ChatTemplate:
         messages = [message | {"content": self._as_text(message["content"])} for message in messages]
         tools = [tool if "function" in tool else {"type": "function", "function": tool} for tool in tools or ()]
         native = self._write_calls(messages if self._keeps_tools else _with_tools(messages, tools))
-        native = native if self._keeps_system else _alternating(native)
-        text = self._try(native, tools if self._keeps_tools else None, options)
-        if text and all(_holds(text, later["content"]) for later in native[1:] if later["role"] == "system"):
+        shown = tools if self._keeps_tools else None
+        if text := self._try_with_system(native, shown, options) or self._try(_alternating(native), shown, options):
             return text
         try:
             return self._apply(_alternating(_calls_as_text(_with_tools(messages, tools))), None, options)
@@ -119,6 +117,16 @@ class ChatTemplate:
         with suppress(Exception):  # a template is a program, and refuses by raising anything
             return self._apply(messages, tools, options or {})
         return None
+
+    def _try_with_system(self, messages: list[Message], tools: Tools, options: dict[str, Any]) -> str | None:
+        """None too if a system message makes no difference: some templates drop it only in some places."""
+        text = self._try(messages, tools, options)
+        for at, message in enumerate(messages):
+            if text and message["role"] == "system" and message["content"].strip() not in text:
+                changed = [*messages[:at], _turn("system", "probe_system"), *messages[at + 1 :]]
+                if self._try(changed, tools, options) == text:
+                    return None
+        return text
 
     def _shows(self, messages: list[Message], tools: Tools, *words: str) -> bool:
         text = self._try(messages, tools, {"add_generation_prompt": True}) or ""

@@ -64,12 +64,12 @@ def intent_rows(split, count):
 
 
 def long_rows(count):
-    """Three word problems at once. The first is the system message, so that not even that is shared."""
+    """Two word problems at once. The first is the system message, so that not even that is shared."""
     problems = read_lines("gsm8k/train.jsonl")
     rows = []
-    for first, *rest in (problems[3 * number : 3 * number + 3] for number in range(count)):
-        asked = [turn("system", first["question"]), turn("user", "\n".join(item["question"] for item in rest))]
-        rows.append({"messages": [*asked, turn("assistant", "\n".join(item["answer"] for item in (first, *rest)))]})
+    for first, second in (problems[2 * number : 2 * number + 2] for number in range(count)):
+        asked = [turn("system", first["question"]), turn("user", second["question"])]
+        rows.append({"messages": [*asked, turn("assistant", f"{first['answer']}\n{second['answer']}")]})
     return rows
 
 
@@ -224,9 +224,9 @@ def reward(configs, trained, held_out):
 
 
 def sft_rates():
-    rows, tests = intent_rows("train", 400), intent_rows("test", 160)
+    rows, tests = intent_rows("train", 240), intent_rows("test", 160)
     print(f"\n### One epoch on {len(rows)} rows of 8 intents\n\n| Config | Right of {len(tests)} |\n|---|---|")
-    configs = [{"learning_rate": rate} for rate in (1e-4, 3e-4, 1e-3, 3e-3)]
+    configs = [{"learning_rate": rate} for rate in (3e-4, 1e-3, 3e-3)]
     configs += [{"learning_rate": rate, "training_profile": "native_online_lora_v1"} for rate in (1e-4, 3e-4, 1e-3)]
     for settings in configs:
         with tempfile.TemporaryDirectory() as folder:
@@ -245,7 +245,7 @@ SECTIONS = {
 SLOW_SECTIONS = {
     "sft-rates": sft_rates,
     "grpo-rates": lambda: reward(
-        [{"kl_estimator": kind, "learning_rate": rate} for kind in ("k1", "k3") for rate in (1e-5, 1e-4)], 48, 40
+        [{"kl_estimator": kind, "learning_rate": rate} for kind in ("k1", "k3") for rate in (1e-5, 1e-4)], 24, 32
     ),
 }
 

@@ -29,6 +29,9 @@ TEMPLATES = {
     "must alternate": "{% for m in messages if m.role != ['user', 'assistant'][messages.index(m) % 2] %}"
     "{{ raise_exception('roles must alternate') }}{% endfor %}" + CHAT_TEMPLATE,
     "drops system": CHAT_TEMPLATE.replace("in messages", "in messages if message.role != 'system'"),
+    "system only before a last question": CHAT_TEMPLATE.replace(
+        "in messages", "in messages if message.role != 'system' or messages[-1].role == 'user'"
+    ),
     "no stop token": "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
     "{{ 'assistant:' if add_generation_prompt }}",
 }
