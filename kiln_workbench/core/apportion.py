@@ -119,11 +119,12 @@ class _Deal:
             room = max(1.0, self.shares[at] * len(self.labels) * _COVERAGE_ALLOWANCE)
             if 0 < len(lacking) <= room:
                 self._give(lacking, at, room, held)
-        for at in self.open:
+        for priority, at in enumerate(self.open):
             members = np.bincount(self.partition, minlength=3)
-            spare = np.flatnonzero(self.free & (members[self.partition] > 1))
-            if not members[at] and len(spare):
-                self.partition[spare[np.argmin(self.size[spare])]] = at
+            if not members[at]:
+                alone = members[self.partition] == 1
+                spare = np.flatnonzero(self.free & (~alone | np.isin(self.partition, self.open[priority:])))
+                self.partition[spare[np.lexsort((self.size[spare], alone[spare]))[:1]]] = at
 
     def _give(self, lacking: Ints, to: int, room: float, held: Ints) -> None:
         offered = np.unique(self.cell_component[np.isin(self.cell_label, lacking)])

@@ -41,6 +41,10 @@ def candidates_of(
     if request.strip_system_prompt:
         messages = [message for message in messages if message["role"] != "system"]
     questions = _questions(row, messages, request, dataset is None, mean_reward)
+    number = source["row_number"]
+    if dataset is None and questions == "no_target":
+        message = f"Row {number} holds no prompt, and leaving it out would renumber the examples after it."
+        raise WorkbenchError(request.error_code, message, "Correct or remove that row.")
     if isinstance(questions, str):
         return questions
     metadata = {key: value for key, value in row.items() if key not in _NOT_METADATA}
@@ -49,7 +53,6 @@ def candidates_of(
         own_fields = _imported_fields(row)
     else:
         metadata[PROVENANCE_KEY] = {"dataset": dataset, "source_split": request.source_split, "row": source}
-    number = source["row_number"]
     try:
         return [
             Candidate(number, _example(question, row, metadata, own_fields, request), question.reply_bytes)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from kiln_workbench.core.schema import Model
 from kiln_workbench.core.scoring import kinds
-from kiln_workbench.core.scoring.answers import bare_choice, choice_in, numbers_in
+from kiln_workbench.core.scoring.answers import PLAIN_NUMBER, bare_choice, choice_in, numbers_in
 from kiln_workbench.core.scoring.text import comparable
 from kiln_workbench.core.suite import Example, SuiteDefinition
 from kiln_workbench.core.targets import without_reasoning
@@ -41,11 +41,18 @@ class Confusion(Model):
         return frame.rename_axis(index="target", columns="output")
 
 
-def are_labels(targets: Sequence[str]) -> bool:
-    """Whether these come from a small set. Answers to sums recur too, but many of them occur only once."""
+def are_a_closed_set(targets: Sequence[str]) -> bool:
+    """Whether few of the distinct targets occur only once."""
     counts = Counter(targets)
-    seen_once = sum(count == 1 for count in counts.values())
-    return 1 < len(counts) <= _MAX_LABELS and 3 * seen_once <= len(counts)
+    return len(counts) > 1 and 3 * list(counts.values()).count(1) <= len(counts)
+
+
+def _are_labels(targets: Sequence[str]) -> bool:
+    """Names are labels if half of the examples repeat one. Answers to sums do that too, so numbers need more."""
+    counts = Counter(targets)
+    if all(map(PLAIN_NUMBER.fullmatch, counts)) and not are_a_closed_set(targets):
+        return False
+    return 1 < len(counts) <= _MAX_LABELS and 2 * list(counts.values()).count(1) <= len(targets)
 
 
 def confusion_of(definition: SuiteDefinition, outputs: Sequence[tuple[str, bool]]) -> Confusion | None:
@@ -54,7 +61,7 @@ def confusion_of(definition: SuiteDefinition, outputs: Sequence[tuple[str, bool]
     if not all(example.target and isinstance(definition.scorer_for(example), _LABEL_SCORERS) for example in examples):
         return None
     keys = [_label_key(definition, example, example.target or "") for example in examples]
-    if not are_labels(keys):
+    if not _are_labels(keys):
         return None
     names = {key: _answer(example.target or "").strip() for key, example in zip(keys, examples, strict=True)}
     position = {key: at for at, key in enumerate(sorted(names))}

@@ -149,11 +149,11 @@ class SuiteDefinition(Model):
         given = Counter(example.id for example in self.examples if example.id is not None)
         if repeated := [name for name, count in given.items() if count > 1]:
             raise ValueError(f"more than one example has the id {repeated[0]!r}")
-        self.examples = with_unique_ids(self.examples)
         try:
             orjson.dumps(self.model_dump())
         except orjson.JSONEncodeError as error:
             raise ValueError(f"the suite cannot be written as JSON: {error}") from None
+        self.examples = with_unique_ids(self.examples)
         return self
 
     def summary(self) -> SuiteSummary:

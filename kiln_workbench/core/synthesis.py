@@ -12,7 +12,7 @@ import orjson
 
 from kiln_workbench.core.candidates import Candidate, candidates_of
 from kiln_workbench.core.generation import Generation
-from kiln_workbench.core.labels import are_labels
+from kiln_workbench.core.labels import are_a_closed_set
 from kiln_workbench.core.rows import Row, input_of, message_text
 from kiln_workbench.core.scoring import kinds
 from kiln_workbench.core.strategies import STRATEGIES, Strategy, suggest_strategies
@@ -120,7 +120,7 @@ def _left_out(candidate: Candidate, reason: Reason, **overlap: Any) -> LeftOut:
 def _match_labels_exactly(examples: list[Example]) -> None:
     """Long labels can differ in one word, which token F1 would forgive."""
     targets = [example.target or "" for example in examples]
-    if are_labels(targets) and max(map(len, targets)) <= _LONGEST_LABEL:
+    if are_a_closed_set(targets) and max(map(len, targets)) <= _LONGEST_LABEL:
         for example in examples:
             if example.scorer == kinds.TokenF1():
                 example.scorer = kinds.ExactMatch(case_sensitive=False)

@@ -47,7 +47,7 @@ def turn_target(message: Message) -> Target | None:
 def text_target(text: str) -> Target | None:
     if not text.strip():
         return None
-    answer = without_reasoning(text) or text
+    answer = without_reasoning(text) or ""
     if calls := parse_tool_calls(answer):
         return _calls_target(calls)
     block = next(iter(fenced_blocks(answer)), None)

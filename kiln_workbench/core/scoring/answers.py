@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kiln_workbench.core.scoring.kinds import MultipleChoice, NumericTolerance, Score
 
 _LONGEST_ANSWER = 80
+_MOST_WORDS_IN_A_SENTENCE_ANSWER = 3
 _NUMBER = re.compile(
     r"(?:(?<![0-9A-Za-z)])(-)[$€£]?)?"
     r"((?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)"
@@ -19,12 +20,13 @@ _NUMBER = re.compile(
 # A numeral that is only a quantity. 007, 1,5 and 1.10 may be codes, lists or versions, whose spelling matters.
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.(?:0|[0-9]*[1-9]))?")
 _QUANTITY = re.compile(rf"[$€£]?{PLAIN_NUMBER.pattern}(?:\.00)?%?")
+_MONEY = re.compile(r"\\?[$€£][0-9][0-9,]*\.[0-9]{2}\.?")
 _MARKER = re.compile(
-    r"(?<!#)####(?!#)|^A:|\\boxed\{|(?i:\banswer\**(?: is\b\**:?|:))|答案(?:是[:：]?|[:：])", re.MULTILINE
+    r"(?<!#)####(?!#)|^A:|\\boxed\{|(?i:\banswer\**(?: is(?=[\s:*])\**:?|:))|答案(?:是[:：]?|[:：])", re.MULTILINE
 )
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 _LATEX_DECORATION = re.compile(r"\\(?:left|right|[!,;()\[\]])|\\(?=[$%])|\{(?=,\})|(?<=\{,)\}|\*\*")
-_CLAUSE_END = re.compile(r"[.,;] | \(| because ")
+_CLAUSE_END = re.compile(r"\. | \(| because |, (?=(?:as|so|since|which)\b)")
 _CHOICE_MARKER = re.compile(r"answer\**(?::| is\b)", re.IGNORECASE)
 _ARTICLE_OR_PRONOUN = re.compile(r"[AaIi](?: (?!is\b|because\b)|['’])[a-z]")
 
@@ -79,12 +81,13 @@ def _is_a_word(text: str, token: re.Match[str]) -> bool:
 
 
 def marked_answer(output: str, target: str) -> Score:
-    wanted = _plain(marked.answer if (marked := last_marked(target)) else target)
+    written = marked.answer if (marked := last_marked(target)) else target
+    wanted = _plain(written)
     marked = last_marked(output)
     given = _plain(marked.answer if marked else output)
     if _spelling(given) == _spelling(wanted):
         return Score("pass", 1.0)
-    if _QUANTITY.fullmatch(wanted):
+    if _QUANTITY.fullmatch(wanted) or _MONEY.fullmatch(written.strip()):
         # Right working without the marker still counts, or a baseline would lose marks for its layout alone.
         numbers = _stated_numbers(given) if marked else numbers_in(output)[-1:]
         if numbers:
@@ -113,7 +116,9 @@ def last_marked(text: str) -> Marked | None:
                 return Marked(rest[: brace.start()], len(after) <= _LONGEST_ANSWER and not numbers_in(after))
         return None
     answer, _, after = rest.lstrip("* \t\r\n").partition("\n")
-    return Marked(answer, not after.strip()) if answer else None
+    # "The answer is" also turns up in ordinary prose, where more words follow it.
+    in_prose = markers[-1][0].lower().endswith("is") and len(answer.split()) > _MOST_WORDS_IN_A_SENTENCE_ANSWER
+    return Marked(answer, not after.strip() and not in_prose) if answer else None
 
 
 def _plain(answer: str) -> str:

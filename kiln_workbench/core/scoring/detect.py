@@ -17,13 +17,13 @@ def detect_scorer(target: Target | str) -> kinds.Scorer:
     if isinstance(target, str):
         target = Target(target, "prose")
     text = (without_reasoning(target.text) or "").strip() or target.text.strip()
-    if target.kind == "prose" and text.startswith("```") and (blocks := fenced_blocks(text)):
-        if not parse_tool_calls(text) and not ends_in_marked_answer(text):
-            target, text = Target(text, "code", blocks[0].language or None), blocks[0].body
     if target.kind == "tool_call" or (target.kind == "prose" and parse_tool_calls(text)):
         return kinds.ToolCall(
             name_match=kinds.NameMatch(kind="exact"), args=kinds.Arguments(kind="structural"), min_score=1.0
         )
+    blocks = fenced_blocks(text) if target.kind == "prose" and text.startswith("```") else []
+    if blocks and not ends_in_marked_answer(text):
+        target, text = Target(text, "code", blocks[0].language or None), blocks[0].body
     if target.language in (None, "json") and (value := read_container(text)) is not None:
         return kinds.JsonValidity(require_object=isinstance(value, dict))
     if target.kind == "code":
