@@ -13,7 +13,7 @@ from kiln_workbench.api.comparison import Change, ExampleComparison, compare_exa
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.evaluation import EvalResult
 from kiln_workbench.core.suite import SuiteDefinition
-from kiln_workbench.jobs.launch import check_worker, revive
+from kiln_workbench.jobs.launch import require_worker, revive
 from kiln_workbench.jobs.queue import Queue
 from kiln_workbench.jobs.records import JobRecord
 from kiln_workbench.jobs.status import (
@@ -78,7 +78,7 @@ class BaseJob(ABC):
                 bar.set_postfix_str("" if loss is None else f"loss {loss:.3f}", refresh=False)
                 bar.set_description_str(status.phase)
                 time.sleep(_POLL_SECONDS)
-                check_worker(self._queue.root)
+                require_worker(self._queue)
             bar.n = 1.0
         return self
 

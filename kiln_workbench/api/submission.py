@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from kiln_workbench.api.admission import Admission, admitted
 from kiln_workbench.api.job import EvalJob, Job
@@ -116,7 +116,7 @@ def _training_plan(admission: Admission, files: JobFiles, name: str | None, prov
         fields["dataset_path"] = str(files.train_rows)
     if provider:
         fields["provider"]["base_url"] = provider.base_url
-    job_type = "sft" if isinstance(request, SftRequest) else "grpo"
+    job_type: Literal["sft", "grpo"] = "sft" if isinstance(request, SftRequest) else "grpo"
     return TrainingPlan(
         job_type=job_type,
         request_fields=fields,
@@ -158,7 +158,7 @@ def _eval_plan(wb: Workbench, suite: SuiteDefinition, arms: list[Arm], override:
         suite_sha256=suite.content_sha256,
         arms=arms,
         judges={name: wb.adapters.arm(name) for name in judge_names(suite)},
-        generation_fields=override and override.model_dump(mode="json", exclude_unset=True),
+        generation_fields=override.model_dump(mode="json", exclude_unset=True) if override else None,
         seed=overridden(suite.generation, override).seed or 0,
     )
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
+
+from pydantic import ValidationError
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.schema import Model
@@ -90,7 +93,7 @@ class _ProviderRun:
                     return model
             except WorkbenchError as error:
                 if error.code != "provider_unavailable":
-                    raise
+                    raise self._may_still_run(error) if error.code == "provider_error" else error from None
                 self._reporter.log(error.message)
             self._reporter.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_PAUSE)
@@ -102,8 +105,9 @@ class _ProviderRun:
             return
         for event in events:
             self._reporter.log(event.message)
-            if event.step is not None and event.loss is not None:
-                self._reporter.step(LossPoint(step=event.step, loss=event.loss), event.total_steps)
+            with suppress(ValidationError):  # only some events hold a loss
+                point = LossPoint.model_validate({"step": event.step, "loss": event.loss})
+                self._reporter.step(point, event.total_steps)
 
     def _cancel(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,7 @@ def load_arm(root: Path, arm: Arm, **placement: Any) -> Generate:
     require_extra("train")
     from kiln_workbench.models.generation import LocalModel
 
+    gc.collect()  # an earlier model holds its memory until its cycles are collected
     return LocalModel(arm.base_model, JobFiles(root, arm.adapter_id).adapter if arm.adapter_id else None, **placement)
 
 

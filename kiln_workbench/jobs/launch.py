@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -41,36 +42,45 @@ def is_served(root: Path) -> bool:
 
 def wake(queue: Queue) -> None:
     """Call it after adding a job. A worker looks at the queue once more after it lets go of its lock, so either it
-    sees that job or we find the lock free. If no process can be started now, the next look at the job tries again."""
-    try:
-        if autostarts() and queue.has_work() and not is_served(queue.root):
-            _start(queue.root)
-    except OSError:
-        return
+    sees that job or we find the lock free. It never fails: the job is safe, and the next look at it tries again."""
+    with suppress(OSError, WorkbenchError):
+        _start_if_needed(queue)
 
 
 def revive(queue: Queue) -> None:
-    """Call it on every look at the queue. It does not start a second worker while our first is still starting."""
-    process = _started.get(queue.root)
-    if process is None or process.returncode is not None:
+    """Call it on every look at the queue. It starts no second worker while our first is still starting."""
+    if not _is_ours_alive(queue.root):
         wake(queue)
 
 
-def check_worker(root: Path) -> None:
-    """Raises, once, if the worker that we started gave up with an error."""
+def require_worker(queue: Queue) -> None:
+    """Like `revive`, for one who would otherwise wait for ever on a worker that cannot run."""
+    if _is_ours_alive(queue.root):
+        return
+    hint, ended = "The job is kept. Mend the cause, then wait for it again.", _started.pop(queue.root, None)
+    try:
+        if ended and ended.returncode > 0 and not is_served(queue.root):
+            raise WorkbenchError(
+                "worker_failed", f"The worker stopped on an error; see {worker_log(queue.root)}.", hint
+            )
+        _start_if_needed(queue)
+    except OSError as error:
+        raise WorkbenchError("worker_failed", f"No worker could be started: {error}.", hint) from error
+
+
+def _is_ours_alive(root: Path) -> bool:
     process = _started.get(root)
-    if process and (process.returncode or 0) > 0:
-        _started.pop(root, None)
-        raise WorkbenchError(
-            "worker_failed",
-            f"The worker stopped with an error; see {worker_log(root)}.",
-            "The job is kept. Mend the cause, then wait for it again.",
-        )
+    return process is not None and process.returncode is None
+
+
+def _start_if_needed(queue: Queue) -> None:
+    if autostarts() and queue.has_work() and not is_served(queue.root):
+        _start(queue.root)
 
 
 def _start(root: Path) -> None:
     # With our import path, it finds this package and the modules that a user's scorer refers to.
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path)}  # noqa: PTH100
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
     with worker_log(root).open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "kiln_workbench.jobs.worker", str(root)],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 import traceback
 from contextlib import suppress
@@ -49,6 +50,7 @@ def _run_once(files: JobFiles, record: JobRecord) -> Trained | Evaluated:
     saved, training = files.outcome(record.stage), record.stage == "training"
     if saved.exists():
         return (Trained if training else Evaluated).model_validate_json(saved.read_bytes())
+    gc.collect()  # this process may have run another job
     outcome = (train_adapter if training else evaluate_arms)(record, Reporter(files))
     if files.folder.is_dir():
         write_atomically(saved, outcome.model_dump_json().encode())

@@ -31,7 +31,7 @@ class Status(Model):
     submitted_unix_ms: int
     finished_unix_ms: int | None
     error: str | None
-    error_code: str | None
+    failure_code: str | None
     error_hint: str | None
 
 
@@ -166,7 +166,7 @@ def _shared(record: JobRecord, files: JobFiles, pulse: Pulse) -> dict[str, Any]:
         "submitted_unix_ms": record.submitted_unix_ms,
         "finished_unix_ms": record.finished_unix_ms,
         "error": failure.message if failure else None,
-        "error_code": failure.code if failure else None,
+        "failure_code": failure.code if failure else None,
         "error_hint": failure.hint if failure else None,
     }
 

@@ -100,4 +100,4 @@ def _event(message: str, data: object) -> Event:
 def _failure(job: FineTuningJob) -> WorkbenchError:
     cause = f" {job.error.message}" if job.error and job.error.message else ""
     message = without_key(f"The provider's job {job.id} ended as {job.status!r} with no model.{cause}")
-    return WorkbenchError("provider_error", message, "The job's logs hold the provider's events.")
+    return WorkbenchError("provider_job_failed", message, "The job's logs hold the provider's events.")

@@ -37,7 +37,7 @@ class AdapterStore:
 
     def save(self, record: AdapterRecord) -> None:
         self._database.write(
-            "INSERT INTO adapters (job_id, record) VALUES (?, ?) ON CONFLICT (job_id) DO UPDATE SET record = excluded.record",
+            "INSERT INTO adapters VALUES (?, 0, ?) ON CONFLICT (job_id) DO UPDATE SET record = excluded.record",
             record.job_id,
             record.model_dump_json(),
         )
