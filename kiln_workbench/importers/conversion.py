@@ -11,12 +11,13 @@ from kiln_workbench.importers.layouts import (
     COMPLETION_TEXTS,
     Layout,
     column_called,
+    template_variables,
     variable_pattern,
 )
 from kiln_workbench.importers.messages import conversation, is_conversation, tool_calls, tool_list, transcript
 from kiln_workbench.importers.options import ImportOptions
 from kiln_workbench.importers.records import RowError
-from kiln_workbench.importers.values import decoded, id_of, is_blank, reward_of, tags_of, text_of
+from kiln_workbench.importers.values import decoded, id_of, is_blank, reward_of, tag_list, text_of
 
 # Keys that mean something at a row's root: Kiln looks for ids in the last two.
 _ROOT_KEYS = ("tool_choice", "parallel_tool_calls", "provenance", "extra")
@@ -32,19 +33,21 @@ def build_row(record: dict[str, Any], layout: Layout, options: ImportOptions) ->
         if not row["messages"]:
             raise RowError('the text does not take turns, as in "Question: ... Answer: ..."')
     elif options.template:
-        row = {"messages": [{"role": "user", "content": _filled(options.template, record, given.get("input"))}]}
+        row = {"messages": [{"role": "user", "content": _filled(options.template, {**given, **record}, given)}]}
     else:
-        row = prompt_row(given.pop("input", None), as_text=layout.name == "export")
+        row = prompt_row(given.pop("input", None))
 
     messages = row["messages"]
     if "context" in given:
         add_context(row, given.pop("context"), after=layout.name == "alpaca")
     if "history" in given and (history := decoded(given.pop("history"))):
+        if not isinstance(history, list):
+            raise RowError('the history is not a JSON list; columns={"history": None} keeps it as metadata')
         messages[:0] = conversation(history)
     if "system" in given and not _has_system(messages):
-        messages.insert(0, {"role": "system", "content": text_of(given.pop("system"))})
-    if options.system_prompt and not _has_system(messages):
-        messages.insert(0, {"role": "system", "content": options.system_prompt})
+        add_system(row, text_of(given.pop("system")))
+    if options.system_prompt:
+        add_system(row, options.system_prompt)
     _add_answer(row, record, given, layout)
     if given or metadata:
         _add_details(row, given, metadata, layout)
@@ -88,12 +91,17 @@ def add_context(row: Row, context: Any, *, after: bool = False) -> None:
         message["content"] = f"{message['content']}\n\n{text}" if after else f"{text}\n\n{message['content']}"
 
 
+def add_system(row: Row, text: str) -> None:
+    if not _has_system(row["messages"]):
+        row["messages"].insert(0, {"role": "system", "content": text})
+
+
 def _has_system(messages: list[Message]) -> bool:
     return any(message["role"] == "system" for message in messages)
 
 
-def _filled(template: str, record: dict[str, Any], given_input: Any) -> str:
-    nested = decoded(record.get(column_called("variables", record) or "", given_input))
+def _filled(template: str, record: dict[str, Any], given: dict[str, Any]) -> str:
+    nested = decoded(record.get(column_called("variables", record) or "", given.get("input")))
     variables = {**record, **nested} if isinstance(nested, dict) else record
     values = []
 
@@ -105,6 +113,8 @@ def _filled(template: str, record: dict[str, Any], given_input: Any) -> str:
         return values[-1]
 
     text = variable_pattern(template).sub(value_for, template)
+    if column_called("context", template_variables(template)):
+        given.pop("context", None)  # the template has placed it
     if all(map(is_blank, values)):
         raise RowError("the input is empty")
     return text
@@ -129,9 +139,8 @@ def _add_answer(row: Row, record: dict[str, Any], given: dict[str, Any], layout:
             messages += answer_messages(given.pop("output", None))
             if calls := tool_calls(given.pop("tool_calls", [])):
                 messages[-1]["tool_calls"] = calls
-    elif not answered and (layout.name != "export" or is_blank(record[columns["messages"]])):
-        if columns.keys() & {"output", "completions"}:
-            raise RowError("the output is empty")
+    elif not answered and columns.keys() & {"output", "completions"}:
+        raise RowError("the output is empty")
 
 
 def _completions(value: Any, rewards: Any) -> list[dict[str, Any]]:
@@ -171,7 +180,7 @@ def _add_details(row: Row, given: dict[str, Any], metadata: dict[str, Any], layo
     if isinstance(own := decoded(given.get("metadata")), dict):
         del given["metadata"]
         metadata = {**own, **metadata}
-    if tags := tags_of(given.pop("tags", [])):
+    if tags := tag_list(given.pop("tags", [])):
         metadata["tags"] = tags
     # Whatever found no place, such as a "prompt" beside the "messages" that repeat it.
     metadata.update({layout.columns.get(field, field): value for field, value in given.items()})

@@ -7,12 +7,12 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
 from kiln_workbench.core.rows import MAX_ROW_BYTES
-from kiln_workbench.importers.json_files import TOO_LARGE, bounded_lines
+from kiln_workbench.importers.json_files import bounded_lines
 from kiln_workbench.importers.options import ImportOptions
-from kiln_workbench.importers.records import HeaderTest, LostPlaceError, Records, RowError
+from kiln_workbench.importers.records import TOO_LARGE, HeaderTest, LostPlaceError, Records, RowError
 from kiln_workbench.importers.tables import HEAD_ROWS, Cells, is_filled, known_header, read_table, usual_width
 
 _DELIMITERS = ",;\t|"
@@ -47,12 +47,11 @@ def _is_spaced(head: str, delimiter: str, is_header: HeaderTest) -> bool:
     lines = [line for line in head.splitlines()[:HEAD_ROWS] if line.replace(delimiter, "").strip()]
     split: list[Cells] = [[cell.strip(' "') for cell in line.split(delimiter)] for line in lines]
     at = known_header(split, is_header) or 0
-    pair = [line for line in lines[at : at + 2] if delimiter in line]
-    return bool(pair) and all(f"{delimiter} " in line for line in pair) and f"{delimiter} " in lines[at]
+    return bool(lines) and all(f"{delimiter} " in line for line in lines[at : at + 2])
 
 
 def _rows(lines: Iterable[str], delimiter: str, quotes: bool, spaced: bool) -> Iterator[tuple[int, Cells]]:
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     reader = csv.reader(
         _within_limit(lines), delimiter=delimiter, quoting=quoting, skipinitialspace=spaced, strict=True
     )

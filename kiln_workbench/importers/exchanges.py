@@ -7,19 +7,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
-
 from kiln_workbench.core.rows import Message, Row, content_text
-from kiln_workbench.importers.conversion import answer_messages, prompt_row
+from kiln_workbench.importers.conversion import add_system, answer_messages, prompt_row
+from kiln_workbench.importers.json_files import parsed
 from kiln_workbench.importers.layouts import column_called
 from kiln_workbench.importers.messages import conversation, is_conversation, tool_list
-from kiln_workbench.importers.records import RowError
+from kiln_workbench.importers.options import ImportOptions
+from kiln_workbench.importers.records import RowError, invalid
 from kiln_workbench.importers.values import decoded, id_of, is_blank, text_of
 
 _REQUESTS, _RESPONSES = ("request", "request_body", "body"), ("response", "response_body")
 TIME_KEYS = ("time", "timestamp", "created_at", "start_time", "created", "date")
 FEEDBACK_KEYS = ("feedback", "rating", "score")
 _SESSION_KEYS = ("session_id", "conversation_id", "thread_id")
+_ANSWER_KEYS = ("message", "content", "text", "output_text", "output", "completion", "response")
 _MESSAGE_KEYS = ("role", "content", "tool_calls", "name", "tool_call_id")
 
 
@@ -30,14 +31,27 @@ def log_kind(record: Mapping[str, Any]) -> str | None:
         return "langfuse"
     if "custom_id" in record and "messages" not in record and ("body" in record or "error" in record):
         return "openai batch"
-    request = _unwrapped(first_of(record, _REQUESTS[:2]))
-    return (
-        "request/response" if isinstance(request, dict) and request.keys() & {"messages", "input", "prompt"} else None
-    )
+    request, response = _unwrapped(first_of(record, _REQUESTS[:2])), _unwrapped(first_of(record, _RESPONSES))
+    has_request = isinstance(request, dict) and request.keys() & {"messages", "input", "prompt"}
+    has_response = isinstance(response, dict) and _objects(response.get("choices"))
+    return "request/response" if has_request or has_response else None
 
 
-def logged_rows(record: dict[str, Any], kind: str) -> Iterator[Row | RowError]:
+def logged_rows(record: dict[str, Any], kind: str, options: ImportOptions) -> Iterator[Row | RowError]:
     """A row for each generation, with its id, time, model and feedback as metadata."""
+    if others := options.mapped.keys() - {"group_id", "session_id"}:
+        message = f"These records are logs, whose {min(others)} cannot be mapped."
+        raise invalid(message, "Map only group_id and session_id, or map input too to read them as a plain table.")
+    mapped = {field: first_of(record, (column,)) for field, column in options.mapped.items()}
+    for row in _rows(record, kind):
+        if isinstance(row, dict):
+            row |= {field: id_of(value, field) for field, value in mapped.items() if value is not None}
+            if options.system_prompt:
+                add_system(row, options.system_prompt)
+        yield row
+
+
+def _rows(record: dict[str, Any], kind: str) -> Iterator[Row | RowError]:
     if kind != "langfuse":
         yield _pair_row(record)
         return
@@ -63,8 +77,9 @@ def time_of(value: Any) -> datetime:
     text = value.isoformat() if hasattr(value, "isoformat") else text_of(value).strip()
     with suppress(ValueError, OverflowError, OSError):
         if len(text) > len("YYYYMMDD") and text.replace(".", "", 1).isdigit():
-            seconds = float(text)
-            return datetime.fromtimestamp(next(s for s in (seconds / 1000**n for n in range(99)) if s < 1e11), UTC)
+            # Seconds have 10 digits; milli-, micro- and nanoseconds each have three more.
+            thousands = max(0, (len(text.partition(".")[0]) - 9) // 3)
+            return datetime.fromtimestamp(float(text) / 1000**thousands, UTC)
         moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     raise RowError(f"the time {text[:40]!r} is neither ISO 8601, as in 2025-03-01T09:30:00Z, nor a Unix time")
@@ -88,7 +103,7 @@ def _pair_row(record: dict[str, Any]) -> Row:
         return next((value for holder in holders if (value := first_of(holder, names)) is not None), None)
 
     return _described(
-        _exchange_row(request, response),
+        _exchange_row(record if request is None else request, response),
         group_id=found(("group_id", "trace_id")),
         session_id=found(_SESSION_KEYS),
         log_id=first_of(record, ("custom_id", "id", "request_id")) or first_of(response, ("id",)),
@@ -107,8 +122,11 @@ def _generation_row(generation: dict[str, Any], trace: dict[str, Any]) -> Row:
         for score in _objects(trace.get("scores")) + _objects(generation.get("scores"))
         if score.get("observationId") in (None, generation.get("id"))
     }
+    request, response = (_unpacked(_unquoted(generation.get(key))) for key in ("input", "output"))
+    if isinstance(response, dict) and not response.keys() & {"choices", "object", "role", "completion"}:
+        response = text_of(response)  # a structured answer
     return _described(
-        _exchange_row(_unpacked(generation.get("input")), _unpacked(generation.get("output"))),
+        _exchange_row(request, response),
         group_id=generation.get("traceId") or trace.get("id"),
         session_id=trace.get("sessionId"),
         log_id=generation.get("id"),
@@ -129,15 +147,19 @@ def _described(row: Row, *, group_id: Any, session_id: Any, time: Any, tags: Any
 
 def _exchange_row(request: Any, response: Any) -> Row:
     prompt = first_of(request, ("messages", "input", "prompt")) or request
+    if prompt is request and first_of(request, _RESPONSES):
+        raise RowError("there is no request")
     tools = tool_list(first_of(request, ("tools", "functions")) or first_of(response, ("tools",)))
+    if first_of(request, ("messages",)) and not is_conversation(prompt := decoded(prompt)):
+        raise RowError('the request\'s messages each need a "role" and a "content"')
     if is_conversation(prompt):
         # LangChain's logs list the tools on offer as if they were messages.
         tools += [turn["content"] for turn in prompt if _is_tool_definition(turn)]
         prompt = [turn for turn in prompt if not _is_tool_definition(turn)]
     messages = prompt_row(prompt, as_text=isinstance(prompt, str))["messages"]
     instructions = first_of(request, ("instructions", "system")) or first_of(response, ("instructions",))
-    if instructions and messages and messages[0]["role"] != "system":
-        messages[:0] = conversation([{"role": "system", "content": instructions}])
+    if instructions:
+        add_system({"messages": messages}, content_text(instructions))
     turns = [{key: turn[key] for key in _MESSAGE_KEYS if key in turn} for turn in messages + _answer(response)]
     return {"messages": turns, **({"tools": tools} if tools else {})}
 
@@ -151,12 +173,13 @@ def _answer(response: Any) -> list[Message]:
         message = choices[0].get("message")
         turns = conversation([{"role": "assistant", **message}]) if isinstance(message, dict) else None
         return turns or answer_messages(choices[0].get("text"))
-    if isinstance(response, dict) and response.get("object") == "response":
+    if isinstance(response, dict) and (response.get("object") == "response" or is_conversation(response.get("output"))):
         return conversation(response.get("output")) or answer_messages("")
-    if isinstance(response, dict) and response.keys() & {"choices", "usage"} and "role" not in response:
-        text = content_text(first_of(response, ("content", "text", "output", "completion")))
-        return answer_messages(text)
-    return answer_messages(response)
+    if not isinstance(response, dict) or response.get("role") == "assistant":
+        return answer_messages(response)
+    if (said := first_of(response, _ANSWER_KEYS)) is None:
+        raise RowError(f"no answer was found in the response, which has {', '.join(map(repr, list(response)[:10]))}")
+    return answer_messages(content_text(said) or said)
 
 
 def _is_tool_definition(turn: Any) -> bool:
@@ -164,11 +187,13 @@ def _is_tool_definition(turn: Any) -> bool:
     return isinstance(content, dict) and content.get("type") == "function" and "tool_call_id" not in turn
 
 
+def _unquoted(value: Any) -> Any:
+    """Langfuse's exports hold some values as JSON text twice over."""
+    return inner if isinstance(value, str) and isinstance(inner := parsed(value), str) else value
+
+
 def _unpacked(value: Any) -> Any:
-    """A logged request or response. Loggers store them as JSON text, sometimes twice over."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(orjson.JSONDecodeError):
-            value = orjson.loads(value)
+    """A request or response that was logged as JSON text. An answer that happens to be JSON stays text."""
     structure = decoded(value)
     keys = {"messages", "input", "prompt", "choices", "object", "role", "body", "error"}
     is_envelope = is_conversation(structure) or (isinstance(structure, dict) and structure.keys() & keys)

@@ -7,14 +7,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from kiln_workbench.core.rows import Message, Row, format_of, row_problem
-from kiln_workbench.importers.conversion import build_row
-from kiln_workbench.importers.layouts import Layout
-from kiln_workbench.importers.options import ImportOptions
-from kiln_workbench.importers.values import decoded, is_blank, text_of
+from kiln_workbench.importers.conversion import add_system
+from kiln_workbench.importers.records import RowError
+from kiln_workbench.importers.values import decoded, id_of, is_blank, tag_list, text_of
 
-_FIELDS = ("tags", "group_id", "session_id", "system", "history", "input", "output", "tool_calls", "messages")
-_JSON_FIELDS = ("tools", "completions", "reference", "metadata")
-COLUMNS = ("row_number", "split", *_FIELDS, *_JSON_FIELDS, "other_keys")
+COLUMNS = (
+    *("row_number", "split", "tags", "group_id", "session_id", "system", "history", "input", "output"),
+    *("tool_calls", "messages", "tools", "completions", "reference", "metadata", "other_keys"),
+)
+_JSON_CELLS: dict[str, type] = {
+    **dict.fromkeys(("history", "tool_calls", "messages", "tools", "completions"), list),
+    **dict.fromkeys(("metadata", "other_keys"), dict),
+}
 _FORMULA = r"(?!-[0-9]+(\.[0-9]+)?\Z)'*(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NEEDS_ESCAPE, _ESCAPED = re.compile(_FORMULA), re.compile(f"'{_FORMULA}")
 
@@ -42,19 +46,47 @@ def cells_of(row: Any, details: Mapping[str, Any]) -> dict[str, str]:
 
 
 def is_export(record: Mapping[str, Any]) -> bool:
-    return all(column in record for column in COLUMNS)
+    return "other_keys" in record and "input" in record
 
 
-def export_layout(record: Mapping[str, Any]) -> Layout:
-    added = tuple(column for column in record if column not in COLUMNS)
-    return Layout("export", {field: field for field in (*_FIELDS, *_JSON_FIELDS)}, (), added)
+def row_from_export(record: dict[str, Any], system_prompt: str | None, *, is_escaped: bool) -> Row:
+    """Unlike other tables, nothing here is respelled: text is text, and JSON cells are taken as they are."""
+    cells = {
+        column: cell[1:] if is_escaped and _ESCAPED.match(cell) else cell
+        for column, cell in record.items()
+        if not is_blank(cell)
+    }
+    parts = {column: _json_cell(cells[column], column, kind) for column, kind in _JSON_CELLS.items() if column in cells}
+    row = {"messages": parts.get("messages") or _turns(cells, parts), **parts.get("other_keys", {})}
+    row |= {key: parts[key] for key in ("tools", "completions") if key in parts}
+    row |= {key: id_of(cells[key], key) for key in ("group_id", "session_id") if key in cells}
+    if "reference" in cells:
+        row["reference"] = text_of(cells["reference"])
+    metadata = parts.get("metadata", {}) | {column: cell for column, cell in cells.items() if column not in COLUMNS}
+    if "tags" in cells:
+        metadata["tags"] = tag_list(cells["tags"])
+    if metadata:
+        row["metadata"] = metadata
+    if system_prompt and not row_problem(row, format_of(row)):
+        add_system(row, system_prompt)
+    return row
 
 
-def row_from_export(record: dict[str, Any], layout: Layout, options: ImportOptions, *, is_escaped: bool) -> Row:
-    if is_escaped:
-        record = {column: cell[1:] if _ESCAPED.match(cell) else cell for column, cell in record.items()}
-    other_keys = decoded(record["other_keys"])
-    return {**(other_keys if isinstance(other_keys, dict) else {}), **build_row(record, layout, options)}
+def _json_cell(cell: Any, column: str, kind: type) -> Any:
+    if not isinstance(value := decoded(cell), kind):
+        raise RowError(f"the {column} cell is not a JSON {'list' if kind is list else 'object'}")
+    return value
+
+
+def _turns(cells: dict[str, Any], parts: dict[str, Any]) -> list[Message]:
+    if "input" not in cells:
+        raise RowError("the input is empty")
+    turns: list[Message] = [{"role": "system", "content": text_of(cells["system"])}] if "system" in cells else []
+    turns += [*parts.get("history", ()), {"role": "user", "content": text_of(cells["input"])}]
+    if "completions" not in parts:
+        calls = {"tool_calls": parts["tool_calls"]} if "tool_calls" in parts else {}
+        turns.append({"role": "assistant", "content": text_of(cells.get("output")) or None, **calls})
+    return turns
 
 
 def _tags_cell(tags: list[str]) -> Any:

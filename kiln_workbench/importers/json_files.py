@@ -5,33 +5,36 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TextIO
 
 import orjson
 
-from kiln_workbench.core.rows import MAX_DEPTH, MAX_ROW_BYTES
-from kiln_workbench.importers.records import LostPlaceError, Record, Records, RowError
+from kiln_workbench.core.rows import MAX_ROW_BYTES
+from kiln_workbench.importers.records import TOO_DEEP, TOO_LARGE, HeaderTest, LostPlaceError, Record, Records, RowError
 
-TOO_LARGE = f"the row is larger than {MAX_ROW_BYTES >> 20} MiB"
-_TOO_DEEP = f"the row is nested more than {MAX_DEPTH} levels deep"
 _CHUNK = 2**18
 _SPACE = re.compile(r"\s*")
+_ARRAY = re.compile(r"\[\s*[\[{\]]")
+_OPEN_OBJECT = re.compile(r'\{\s*[\r\n]\s*"')
 _NOT_A_NUMBER = re.compile(r"-?(NaN|Infinity)")
 _WRAPPER = re.compile(r'\s*\{\s*"(?:data|rows|examples|items|records|traces)"\s*:\s*(?=\[\s*\{)')
 # Only finds where a value ends; orjson then decides whether it is valid.
 _SCANNER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 
 
-def read_json(file: TextIO, head: str) -> Records:
-    first, _, rest = head.lstrip().replace("\r", "\n").partition("\n")
+def read_json(file: TextIO, head: str, is_header: HeaderTest) -> Records:
+    start = head.lstrip()
+    first, _, rest = start.replace("\r", "\n").partition("\n")
     is_one_line = not isinstance(parsed(first), RowError)
     if not (is_one_line and rest.strip()):
-        wrapper = _WRAPPER.match(head)
-        if wrapper and '"messages"' not in _after_value(head, wrapper.end()):
+        end = _value_end(start)
+        whole = parsed(start[:end]) if end else None
+        if (wrapper := _WRAPPER.match(head)) and not (isinstance(whole, dict) and is_header(list(whole))):
             return Records("json", _Document(file).wrapped(wrapper.end()))
-        if first.startswith("[") or (not is_one_line and _spans_lines(head.lstrip())):
-            return Records("json", _Document(file).values())
-    return Records("jsonl", ((number, parsed(line), line) for number, line in numbered_lines(file)))
+        if _ARRAY.match(start) or (end > len(first) if end else _OPEN_OBJECT.match(start)):
+            return Records("json", _unless_by_column(_Document(file).values()))
+    return Records("jsonl", _unless_by_column((number, parsed(line), line) for number, line in numbered_lines(file)))
 
 
 def read_raw(file: TextIO) -> Records:
@@ -70,27 +73,33 @@ def parsed(text: str) -> Any:
         if constant := _NOT_A_NUMBER.search(text, max(0, error.pos - 1), error.pos + len("-Infinity")):
             return RowError(f"{constant[0]} is not a JSON number")
         if "depth" in error.msg:
-            return RowError(_TOO_DEEP)
+            return RowError(TOO_DEEP)
         if "after document" in error.msg and rest.lstrip(", ").startswith("{"):
             return RowError("there is more than one JSON value on the line")
         return RowError(f"not valid JSON: {error.msg}" + (f", at {rest[:30]!r}" if rest else ""))
 
 
-def _value_end(text: str, start: int) -> int | None:
+def _value_end(text: str) -> int | None:
     try:
-        return _SCANNER.raw_decode(text, start)[1]
+        return _SCANNER.raw_decode(text)[1]
     except (ValueError, RecursionError):
         return None
 
 
-def _after_value(text: str, start: int) -> str:
-    return text[_value_end(text, start) or len(text) :]
+def _unless_by_column(records: Iterator[Record]) -> Iterator[Record]:
+    """By default pandas writes a whole table as one object of columns, which must not pass for one row."""
+    head = list(islice(records, 2))
+    if len(head) == 1 and isinstance(table := head[0][1], dict) and table and all(map(_is_column, table.values())):
+        cause = 'it holds a table column by column; write one object a row, as to_json(orient="records") does'
+        head = [(head[0][0], RowError(cause), None)]
+    yield from head
+    yield from records
 
 
-def _spans_lines(head: str) -> bool:
-    if end := _value_end(head, 0):
-        return "\n" in head[:end] or "\r" in head[:end]
-    return bool(re.match(r'\{\s*[\r\n]\s*"', head))
+def _is_column(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(map(str.isdigit, value))
+    return isinstance(value, list) and len(value) > 1 and not any(isinstance(cell, dict) for cell in value)
 
 
 class _Document:
@@ -143,7 +152,7 @@ class _Document:
                 if end < len(self._text) or not self._fill():
                     break
             except RecursionError:
-                raise LostPlaceError(_TOO_DEEP) from None
+                raise LostPlaceError(TOO_DEEP) from None
             except json.JSONDecodeError as error:
                 cut_short = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 20
                 if cut_short and len(self._text) - self._at > MAX_ROW_BYTES:

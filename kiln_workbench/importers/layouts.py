@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from kiln_workbench.core.errors import WorkbenchError
@@ -66,8 +67,11 @@ class Layout:
     # The columns that hold one scored completion each.
     scored: tuple[str, ...]
     others: tuple[str, ...]
+    # A "response" is an answer in one file and a whole logged reply in another; only its value tells.
+    may_be_log: bool = False
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     return _NOT_IN_NAME.sub("", name).casefold()
 
@@ -81,6 +85,10 @@ def variable_pattern(template: str) -> re.Pattern[str]:
     return _DOUBLE_BRACES if _DOUBLE_BRACES.search(template) else _SINGLE_BRACES
 
 
+def template_variables(template: str | None) -> list[str]:
+    return variable_pattern(template).findall(template) if template else []
+
+
 def is_header(names: list[str], options: ImportOptions) -> bool:
     try:
         find_layout(dict.fromkeys(names), options)
@@ -92,14 +100,15 @@ def is_header(names: list[str], options: ImportOptions) -> bool:
 def find_layout(record: Mapping[str, Any], options: ImportOptions) -> Layout:
     """The layout of records with the keys of this one."""
     columns = {}
-    for field, name in options.columns.items():
+    for field, name in options.mapped.items():
         if column := column_called(name, record):
             columns[field] = column
         elif field in ("input", "output", "messages", "completions"):
             raise NoLayoutError(f"there is no column {name!r}")
-    free = {column: folded(column) for column in record if column not in columns.values()}
+    taken = {*columns.values(), *(column_called(name, record) for name in template_variables(options.template))}
+    free = {column: folded(column) for column in record if column not in taken}
     alpaca = "input" not in columns and "instruction" in free.values() and not options.template
-    if alpaca and "input" in free.values() and "context" not in columns:
+    if alpaca and "input" in free.values() and "context" not in options.columns:
         columns["context"] = next(column for column, name in free.items() if name == "input")
         del free[columns["context"]]
 
@@ -123,13 +132,16 @@ def find_layout(record: Mapping[str, Any], options: ImportOptions) -> Layout:
         columns["transcript"] = text
     _check_complete(record, columns, bool(scored), options)
     others = tuple(column for column in record if column not in columns.values() and column not in scored)
-    return Layout(_name(columns, bool(scored), alpaca, options), columns, scored, others)
+    may_be_log = folded(columns.get("output", "")) == "response"
+    return Layout(_name(columns, bool(scored), alpaca, options), columns, scored, others, may_be_log)
 
 
 def _is_ruled_out(field: str, options: ImportOptions) -> bool:
+    if field in options.columns:
+        return True
     if field in ("reward", "completions"):
         return options.format == "sft_chat"
-    return field == "messages" and bool(options.template or "input" in options.columns)
+    return field == "messages" and bool(options.template or "input" in options.mapped)
 
 
 def _is_scored(value: Any) -> bool:
@@ -146,16 +158,16 @@ def _transcript_column(record: Mapping[str, Any], columns: dict[str, str], optio
 
 def _check_complete(record: Mapping[str, Any], columns: dict[str, str], scored: bool, options: ImportOptions) -> None:
     if options.template:
-        variables = variable_pattern(options.template).findall(options.template)
+        variables = template_variables(options.template)
         if not variables:
             raise NoLayoutError("the template names no column, so every input would be the same")
-        missing = [name for name in variables if not column_called(name, record)]
-        if missing and not columns.keys() & {"input"} and not column_called("variables", record):
+        missing = [name for name in variables if not column_called(name, [*record, *columns])]
+        if missing and "input" not in columns and not column_called("variables", record):
             raise NoLayoutError(f"there is no column {missing[0]!r} for the template")
     elif not columns.keys() & {"input", "messages", "transcript"}:
         raise NoLayoutError("no column is known to hold the input")
     answered = scored or columns.keys() & {"output", "messages", "transcript", "completions", "tool_calls"}
-    if not answered and "input" not in options.columns:
+    if not answered and not options.columns.keys() & {"input", "output"}:
         raise NoLayoutError("no column is known to hold the output")
 
 

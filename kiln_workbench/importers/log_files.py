@@ -40,6 +40,7 @@ class LogEntry(NamedTuple):
 def open_log(source: Source, output: Source | None, options: ImportOptions, label: str | None) -> Iterator[RowReader]:
     with ExitStack() as stack:
         reader = stack.enter_context(open_reader(source, options, label))
+        reader.keeps_kiln_rows = False  # logged messages may have their response beside them
         if output is not None:
             reader.records.items = _paired(reader.records.items, stack.enter_context(open_reader(output, options)))
         yield reader

@@ -34,11 +34,7 @@ _TRANSCRIPTS = [
 
 
 def is_conversation(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else None
-    if not isinstance(first, dict):
-        return False
-    spoken = ("role" in first or first.get("type") in ("human", "ai", "system")) and "content" in first
-    return spoken or ("from" in first and "value" in first) or ("role" in first and "tool_calls" in first)
+    return isinstance(value, list) and any(map(_is_message, value))
 
 
 def conversation(turns: Any) -> list[Message]:
@@ -78,7 +74,9 @@ def tool_call(call: Any) -> dict[str, Any]:
     function = call.get("function", call) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise RowError('a tool call must be a JSON object with a "name"')
-    arguments = next((function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {})
+    arguments: Any = next(
+        (function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {}
+    )
     call_id = call.get("call_id") or call.get("id")
     body = {"type": "function", "function": {"name": function["name"], "arguments": text_of(arguments)}}
     return {"id": call_id, **body} if call_id else body
@@ -92,8 +90,15 @@ def tool_calls(calls: Any) -> list[dict[str, Any]]:
 def tool_list(tools: Any) -> list[Any]:
     tools = [] if is_blank(tools) else decoded(tools)
     if not isinstance(tools, list | dict):
-        raise RowError("the tools must be a JSON list")
+        raise RowError('the tools are not a JSON list; columns={"tools": None} keeps them as metadata')
     return [_tool(tool) for tool in (tools if isinstance(tools, list) else [tools])]
+
+
+def _is_message(turn: Any) -> bool:
+    if not isinstance(turn, dict):
+        return False
+    has_speaker = "role" in turn or turn.get("type") in ("human", "ai", "system")
+    return (has_speaker and ("content" in turn or "tool_calls" in turn)) or ("from" in turn and "value" in turn)
 
 
 def _tool(tool: Any) -> Any:

@@ -38,7 +38,9 @@ class ImportOptions(Model):
     error_code: ClassVar[str] = "dataset_invalid"
 
     format: Format | None = Field(None, description="Detected when left out.")
-    columns: dict[str, str] = Field(default_factory=dict, description="Our field, then the source's column for it.")
+    columns: dict[str, str | None] = Field(
+        default_factory=dict, description="Our field, then the source's column for it, or None for no column."
+    )
     template: str | None = Field(None, description="The input, with {column} where a column's value goes.")
     system_prompt: str | None = Field(None, description="Given to each row that has no system message.")
     sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
@@ -63,6 +65,10 @@ class ImportOptions(Model):
             )
         # A DataFrame's columns may be numbered.
         return {field: str(column) if isinstance(column, int) else column for field, column in value.items()}
+
+    @property
+    def mapped(self) -> dict[str, str]:
+        return {field: column for field, column in self.columns.items() if column is not None}
 
     @property
     def reshapes(self) -> bool:

@@ -8,7 +8,16 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
-from kiln_workbench.core.rows import MAX_ROW_BYTES, Format, Progress, Row, format_of, row_problem, size_problem
+from kiln_workbench.core.rows import (
+    MAX_ROW_BYTES,
+    Format,
+    Progress,
+    Row,
+    format_of,
+    has_answer,
+    row_problem,
+    size_problem,
+)
 from kiln_workbench.importers.conversion import add_context, answer_messages, prompt_row
 from kiln_workbench.importers.json_files import parsed
 from kiln_workbench.importers.options import ImportOptions, Source
@@ -71,7 +80,7 @@ def kiln_format(path: Path, options: ImportOptions) -> Format | None:
     if not isinstance(row, dict):
         return None
     row_format = options.format or format_of(row)
-    return None if row_problem(row, row_format) else row_format
+    return None if row_problem(row, row_format) or not has_answer(row, row_format) else row_format
 
 
 def default_name(source: Source, label: str | None = None) -> str | None:

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kiln_workbench.core.errors import WorkbenchError
+from kiln_workbench.core.rows import MAX_DEPTH, MAX_ROW_BYTES
 
+TOO_LARGE = f"the row is larger than {MAX_ROW_BYTES >> 20} MiB"
+TOO_DEEP = f"the row is nested more than {MAX_DEPTH} levels deep"
 UNPACKED_FLOOR = 2**30
 UNPACKED_RATIO = 200
 

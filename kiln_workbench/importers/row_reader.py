@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from kiln_workbench.core.errors import BadRowsError, RowProblem
-from kiln_workbench.core.rows import Format, Progress, Row, format_of, row_problem, size_problem
+from kiln_workbench.core.rows import Format, Progress, Row, format_of, row_problem, size_problem, tags_of
 from kiln_workbench.importers import exported
 from kiln_workbench.importers.conversion import build_row
 from kiln_workbench.importers.exchanges import log_kind, logged_rows
@@ -22,14 +22,19 @@ from kiln_workbench.importers.layouts import (
     find_layout,
     is_header,
 )
+from kiln_workbench.importers.messages import is_conversation
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.records import LostPlaceError, Records, RowError, invalid
 from kiln_workbench.importers.report import ImportReport
 from kiln_workbench.importers.sources import label_of, open_source
-from kiln_workbench.importers.values import LONG_DIGITS, dumps, is_blank, loads_exactly
+from kiln_workbench.importers.values import LONG_DIGITS, dumps, is_blank, loads_exactly, tag_list
 
 _PATIENCE = 1000
 _MAX_COLUMNS = 1000
+_LAYOUT_NOTES = {
+    "export": "The row_number and split columns describe the exported dataset and were not imported.",
+    "langfuse": "Each generation is a row. Spans and events were not imported.",
+}
 _SHARED_BY_GROUP = ("messages", "tools", "reference", "group_id", "session_id")
 
 
@@ -55,7 +60,8 @@ class RowReader:
         self._unknown: str | None = None
         self._has_output = self._lost = False
         self._groups: dict[bytes, tuple[int, Row]] = {}
-        self._keeps_kiln_rows = records.columns is None and not options.reshapes
+        self.keeps_kiln_rows = records.columns is None and not options.reshapes
+        self._reads_logs = not (options.template or options.mapped.keys() & {"input", "messages"})
 
     def rows(self, progress: Progress | None = None) -> Iterator[tuple[int, Any, bytes]]:
         """Each usable row, with its place in the source and its line of Kiln JSONL."""
@@ -94,9 +100,13 @@ class RowReader:
     def report(self) -> ImportReport:
         notes = list(self.records.notes)
         if self._unanswered:
-            notes.append(f"Rows that do not end with an answer: {self._unanswered:,}.")
-        if self._layout_name == "export":
-            notes.append("The row_number and split columns describe the exported dataset and were not imported.")
+            notes.append(
+                f"Rows that do not end with an answer: {self._unanswered:,}. If a column holds it, map output."
+            )
+        if self._groups:
+            notes.append('Rewarded answers to one prompt were joined as a group; format="sft" reads them as chats.')
+        if note := _LAYOUT_NOTES.get(self._layout_name):
+            notes.append(note)
         return ImportReport(
             source=self.label,
             format=self.format or "sft_chat",
@@ -112,16 +122,14 @@ class RowReader:
     def _read(self, number: int, value: Any, text: str | None) -> Iterable[tuple[Any, bytes]]:
         if self.format == "raw":
             return [(value, self._as_it_came(value, text))]
+        if type(value) is not dict and is_conversation(value):
+            value, text = {"messages": value}, None
         if type(value) is not dict:
             raise RowError("a row must be a JSON object")
         if text is not None:
             if len(self._found) < _MAX_COLUMNS and not value.keys() <= self._found.keys():
                 self._found |= dict.fromkeys(value)
-            if (
-                self._keeps_kiln_rows
-                and "messages" in value
-                and not row_problem(value, self.format or format_of(value))
-            ):
+            if self.keeps_kiln_rows and "messages" in value and not row_problem(value, self.format or format_of(value)):
                 self._layout_name = self._layout_name or "kiln"
                 return [(value, self._as_it_came(value, text))]
             if self.records.columns and all(map(is_blank, value.values())):
@@ -129,7 +137,7 @@ class RowReader:
             if float in map(type, value.values()) or LONG_DIGITS.search(text):
                 value = loads_exactly(text)
         layout = self._layouts.get(tuple(value))
-        if layout is None and not self.options.reshapes and (kind := log_kind(value)):
+        if (layout is None or layout.may_be_log) and self._reads_logs and (kind := log_kind(value)):
             self._layout_name = self._layout_name or kind
             return self._logged(number, value, kind)
         row = self._built(value, layout or self._new_layout(value))
@@ -146,7 +154,7 @@ class RowReader:
         return dumps(value, orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE)
 
     def _logged(self, number: int, record: dict[str, Any], kind: str) -> Iterator[tuple[Row, bytes]]:
-        for row in logged_rows(record, kind):
+        for row in logged_rows(record, kind, self.options):
             if isinstance(row, RowError):
                 self.problems.append(RowProblem(number, str(row)))
             else:
@@ -155,15 +163,17 @@ class RowReader:
     def _built(self, record: dict[str, Any], layout: Layout) -> Row:
         if layout.name == "export":
             is_escaped = self.records.container.startswith(("csv", "tsv", "xlsx"))
-            return exported.row_from_export(record, layout, self.options, is_escaped=is_escaped)
+            return exported.row_from_export(record, self.options.system_prompt, is_escaped=is_escaped)
+        if layout.may_be_log and self._layout_name == "request/response" and "messages" not in layout.columns:
+            raise RowError("neither the request nor the response is the JSON of a model call")
         if layout.name == "prompts" and self._has_output:
             raise RowError("the output is missing")
         return build_row(record, layout, self.options)
 
     def _new_layout(self, record: dict[str, Any]) -> Layout:
         try:
-            is_export = exported.is_export(record) and not self.options.columns
-            layout = exported.export_layout(record) if is_export else find_layout(record, self.options)
+            is_export = exported.is_export(record) and not (self.options.columns or self.options.template)
+            layout = Layout("export", {}, (), ()) if is_export else find_layout(record, self.options)
         except NoLayoutError as error:
             self._unknown = self._unknown or str(error)
             raise RowError(f"{error} (this row has {', '.join(map(repr, list(record)[:10])) or 'no keys'})") from None
@@ -176,11 +186,11 @@ class RowReader:
 
     def _join_group(self, number: int, row: Row) -> None:
         """Records that each hold one scored answer to the same prompt make one row, wherever they are."""
+        details = row.pop("metadata", {})
         key = dumps([row.get(field) for field in _SHARED_BY_GROUP])
-        group = self._groups.setdefault(key, (number, {**row, "completions": [], "metadata": {}}))[1]
-        details = row.get("metadata", {})
-        if tags := details.pop("tags", None):
-            group["metadata"]["tags"] = list(dict.fromkeys([*group["metadata"].get("tags", ()), *tags]))
+        group = self._groups.setdefault(key, (number, {**row, "completions": []}))[1]
+        if tags := tag_list(details.pop("tags", [])):
+            group["metadata"] = {"tags": sorted({*tags_of(group), *tags})}
         group["completions"].append(row["completions"][0] | ({"metadata": details} if details else {}))
 
     def _accepts(self, number: int, row: Any, line: bytes) -> bool:
@@ -206,6 +216,6 @@ class RowReader:
     def _check_columns(self, *, finished: bool) -> None:
         if self._unknown and not self._layout_name:
             raise UnknownColumnsError(self.label, self._unknown, list(self._found))
-        for name in self.options.columns.values() if finished and self._found else ():
+        for name in self.options.mapped.values() if finished and self._found else ():
             if not column_called(name, self._found):
                 raise UnknownColumnsError(self.label, f"there is no column {name!r}", list(self._found))

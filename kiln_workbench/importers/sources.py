@@ -91,7 +91,7 @@ def _open_text(
             if options.format == "raw":
                 records = read_raw(text)
             elif _JSON_START.match(head) or suffix in (".json", ".jsonl", ".ndjson"):
-                records = read_json(text, head)
+                records = read_json(text, head, is_header)
             else:
                 records = read_csv(text, head, label, options, is_header)
             records.container += ".gz" * zipped

@@ -13,8 +13,7 @@ from typing import Any
 
 import orjson
 
-from kiln_workbench.core.rows import MAX_DEPTH
-from kiln_workbench.importers.records import RowError
+from kiln_workbench.importers.records import TOO_DEEP, RowError
 
 LONG_DIGITS = re.compile(r"[0-9]{19}")
 # 1,000 could be one or a thousand, so it is not read.
@@ -32,16 +31,16 @@ def decoded(value: Any) -> Any:
             parsed = orjson.loads(value)
         except orjson.JSONDecodeError:
             return value
-        return loads_exactly(value) if LONG_DIGITS.search(value) else parsed
+        return loads_exactly(value, float) if LONG_DIGITS.search(value) else parsed
     return value
 
 
-def loads_exactly(text: str) -> Any:
+def loads_exactly(text: str, fraction: type[float | Decimal] = Decimal) -> Any:
     """Parses valid JSON so that 1.10 keeps its zero, and an integer too long for 64 bits keeps its digits."""
     try:
-        return json.loads(text, parse_float=Decimal, parse_int=_integer)
+        return json.loads(text, parse_float=fraction, parse_int=_integer)
     except RecursionError:
-        raise RowError(f"the row is nested more than {MAX_DEPTH} levels deep") from None
+        raise RowError(TOO_DEEP) from None
 
 
 def dumps(value: Any, option: int = 0) -> bytes:
@@ -49,7 +48,7 @@ def dumps(value: Any, option: int = 0) -> bytes:
         return orjson.dumps(value, default=_jsonable, option=option | orjson.OPT_SERIALIZE_NUMPY)
     except orjson.JSONEncodeError as error:
         if "Recursion" in str(error):
-            raise RowError(f"the row is nested more than {MAX_DEPTH} levels deep") from None
+            raise RowError(TOO_DEEP) from None
         raise RowError(f"a value cannot be written as JSON: {error.__cause__ or error}") from None
 
 
@@ -77,13 +76,13 @@ def text_of(value: Any) -> str:
 def id_of(value: Any, field: str) -> str:
     if isinstance(value, Decimal | float) and value == int(value):
         # pandas turns a column of integers into floats when one is missing.
-        if abs(value) >= 2**53:
+        if abs(int(value)) >= 2**53:
             raise RowError(f"the {field} {value} is a floating-point number that has lost digits; store ids as text")
         value = int(value)
     return text_of(value).strip()
 
 
-def tags_of(value: Any) -> list[str]:
+def tag_list(value: Any) -> list[str]:
     value = decoded(value)
     tags = map(text_of, value) if isinstance(value, list) else re.split("[,;]", text_of(value))
     return list(dict.fromkeys(filter(None, map(str.strip, tags))))

@@ -93,7 +93,7 @@ def _text(cell: Any) -> str:
             return f"{number:.15g}{percent}"
         digits, point, fraction = (f"{number:.{len(decimals)}f}" if decimals else str(int(number))).partition(".")
         return f"{digits.zfill(len(whole))}{point}{fraction}{percent}"
-    return str(int(value)) if value == int(value) else f"{value:.15g}"
+    return str(int(value)) if isinstance(value, int) or (value.is_integer() and abs(value) < 1e20) else f"{value:.15g}"
 
 
 @contextmanager

@@ -104,7 +104,7 @@ class LogStore:
                 connection.create_function("feedback_matches", 2, _matches, deterministic=True)
                 yield connection
         except sqlite3.DatabaseError as error:
-            hint = "Free some disk space or check the file's permissions. If it is damaged, remove it and add the logs again."
+            hint = "Free some disk space or check the file's permissions. If it is damaged, restore it from a backup."
             raise WorkbenchError(
                 "storage_error", f"{self.path} could not be read or written: {error}.", hint
             ) from error
