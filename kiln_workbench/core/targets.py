@@ -109,7 +109,11 @@ def parse_tool_calls(text: str) -> list[Call]:
     bodies = _TAGGED_CALL.findall(text) or [body for language, body in fenced_blocks(text) if language == "tool_call"]
     if not bodies:
         return _xml_calls(text)
-    calls = [call for body in bodies for call in calls_in(_parsed(body)) or _xml_calls(body) or [Call("", body)]]
+    calls = [
+        call
+        for body in bodies
+        for call in calls_in(_parsed(body)) or _xml_calls(body) or [_read_call({"arguments": body})]
+    ]
     return calls if any(call.name for call in calls) else []
 
 
@@ -136,7 +140,8 @@ def _read_call(call: Any) -> Call:
     fields = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = fields.get("arguments")
     if isinstance(arguments, str):
-        arguments = _parsed(arguments) if arguments.strip() else None
+        parsed = _parsed(arguments) if arguments.strip() else None
+        arguments = arguments if isinstance(parsed, str) else parsed  # so that reading a target again changes nothing
     return Call(as_text(fields.get("name", fields.get("function", ""))), {} if arguments is None else arguments)
 
 
@@ -145,8 +150,8 @@ def _xml_calls(text: str) -> list[Call]:
     for name, body in _XML_FUNCTION.findall(text):
         verbatim = dict(_XML_PARAMETER.findall(body))
         # Llama puts a JSON object between the same tags.
-        arguments = {key: _parsed(value) for key, value in verbatim.items()} or _parsed(body.strip() or "{}")
-        calls.append(Call(name.strip(), arguments, verbatim))
+        arguments = {key: _parsed(value) for key, value in verbatim.items()} or body
+        calls.append(_read_call({"name": name.strip(), "arguments": arguments})._replace(verbatim=verbatim))
     return calls
 
 
