@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import fmean, pstdev
+from statistics import mean, pstdev
 from typing import Literal
 
 from kiln_workbench.core.rows import Row, completions_of
@@ -18,8 +18,6 @@ def has_equal_rewards(row: Row) -> bool:
 
 
 def advantages(rewards: Sequence[float], mode: Literal["dr_grpo", "vanilla"]) -> list[float]:
-    if len(set(rewards)) < 2:  # a rounded mean would leave crumbs, which Adam would scale up to a full step
-        return [0.0] * len(rewards)
-    mean = fmean(rewards)
+    middle = mean(rewards)  # exact: equal rewards must leave no crumbs, which Adam would scale up to a full step
     spread = pstdev(rewards) + 1e-8 if mode == "vanilla" else 1.0
-    return [(reward - mean) / spread for reward in rewards]
+    return [(reward - middle) / spread for reward in rewards]

@@ -68,7 +68,7 @@ class TreeAttention:
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         outputs = []
-        for queries, (path, mask) in zip(query.split(self._sizes, dim=2), self._branches, strict=True):
+        for queries, (path, mask) in zip(torch.split(query, self._sizes, dim=2), self._branches, strict=True):
             own = queries.shape[2]
             if mask is None and own < len(path):  # blank queries for a short prefix let the causal kernel run
                 queries = torch.nn.functional.pad(queries, (0, 0, len(path) - own, 0))

@@ -69,7 +69,7 @@ class _Cache:
         queries = query.reshape(count, heads, -1, width) * scale
         own_scores = (queries @ keys.mT).masked_fill_(self._is_padding[..., : self._used], -torch.inf)
         scores = torch.cat([torch.einsum("bhgw,htw->bhgt", queries, prefix_keys), own_scores], dim=-1)
-        on_prefix, on_own = scores.float().softmax(-1).to(query.dtype).split([self._shared, self._used], dim=-1)
+        on_prefix, on_own = scores.float().softmax(-1).to(query.dtype).tensor_split([self._shared], dim=-1)
         attended = torch.einsum("bhgt,htw->bhgw", on_prefix, prefix_values) + on_own @ values
         return attended.reshape(query.shape)
 

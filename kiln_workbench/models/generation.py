@@ -43,8 +43,9 @@ class LocalModel:
                 model = load_adapter(model, adapter).get_base_model()
         self._model, self._fast = model, enable_fast_path(model)
         config = model.config.get_text_config()
-        width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        heads = getattr(config, "num_attention_heads", 1)
+        width = getattr(config, "head_dim", None) or config.hidden_size // heads
+        heads = getattr(config, "num_key_value_heads", None) or heads
         token_bytes = 2 * config.num_hidden_layers * heads * width * model.dtype.itemsize
         self._cache_tokens = working_bytes(model) // token_bytes
 

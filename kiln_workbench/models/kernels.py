@@ -50,7 +50,8 @@ class _QuickLora(LoraLinear):  # type: ignore[misc]
         if self.disable_adapters:
             return linear(inputs, self.base_layer.weight, self.base_layer.bias)
         down, up = self.lora_A["default"].weight, self.lora_B["default"].weight
-        return _LoraProduct.apply(inputs, down, up, self.base_layer, self.scaling["default"])
+        scale = self.scaling["default"]
+        return _LoraProduct.apply(inputs, down, up, self.base_layer, scale)  # type: ignore[no-untyped-call]
 
 
 class _QuickLinear(torch.nn.Linear):

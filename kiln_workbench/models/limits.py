@@ -36,7 +36,7 @@ def resolve_model(base_model: str) -> ModelInfo:
             config_file = _hub_config(base_model)
             name, revision = base_model, config_file.parent.name
         config = orjson.loads(config_file.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise model_error(base_model, error) from error
     config = config.get("text_config") or config
     return ModelInfo(name, revision, next((config[key] for key in _CONTEXT_KEYS if config.get(key)), _UNSTATED_CONTEXT))

@@ -44,7 +44,11 @@ def trainable_adapter(model: Any, config: TrainingConfig, base_adapter: Path | N
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.seed)
-        return get_peft_model(model, lora).eval()
+        try:
+            return get_peft_model(model, lora).eval()
+        except ValueError as error:
+            message = f"LoRA cannot be put on all the linear layers of {model.name_or_path}: {error}"
+            raise WorkbenchError(config.error_code, message, "Use a transformer as base_model.") from error
 
 
 def _check_same_shape(config: TrainingConfig, saved: Any) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
@@ -35,6 +35,8 @@ class Policy:
         self.token_budget: int = max(1, min(_MOST_TOKENS, working_bytes(model) // token_bytes))
         layers = (module for module in model.modules() if isinstance(module, GradientCheckpointingLayer))
         self._layers = [(layer, layer.forward) for layer in layers]
+        self._head = model.get_output_embeddings()
+        self._head_is_last = self.fast or self._logits_come_straight_from_head()
 
     def micro_batches(self, samples: Sequence[Sample]) -> Iterator[list[int]]:
         if self.fast:
@@ -47,12 +49,10 @@ class Policy:
             return [self._plain_logprobs(sample) for sample in samples]
         tree = PrefixTree([sample.ids[:-1] for sample in samples])
         self._recompute_layers_for(len(tree.ids))
-        device = self._model.device
-        hidden = hidden_states(self._model, [tree.ids], [tree.positions], TreeAttention(tree, device))[0]
+        hidden = hidden_states(self._model, [tree.ids], [tree.positions], TreeAttention(tree, self._model.device))[0]
         before = [path[at - 1] for path, sample in zip(tree.paths, samples, strict=True) for at in sample.targets]
-        tokens = torch.tensor([sample.ids[at] for sample in samples for at in sample.targets], device=device)
-        logprobs = _TargetLogprobs.apply(hidden[before], tokens, self._model.get_output_embeddings())
-        return list(logprobs.split([len(sample.targets) for sample in samples]))
+        logprobs = self._read_off(hidden[before], [sample.ids[at] for sample in samples for at in sample.targets])
+        return list(torch.split(logprobs, [len(sample.targets) for sample in samples]))
 
     def reference_logprobs(self, samples: Sequence[Sample]) -> list[Tensor]:
         with torch.no_grad(), self.adapted.disable_adapter():
@@ -60,13 +60,34 @@ class Policy:
 
     def _plain_logprobs(self, sample: Sample) -> Tensor:
         self._recompute_layers_for(len(sample.ids))
-        ids = torch.tensor(sample.ids, device=self._model.device)
-        targets = torch.tensor(sample.targets, device=ids.device)
-        if "logits_to_keep" in inspect.signature(self._model.forward).parameters:
-            logits = self._model(ids[None, :-1], use_cache=False, logits_to_keep=targets - 1).logits[0]
-        else:
-            logits = self._model(ids[None, :-1], use_cache=False).logits[0, targets - 1]
-        return -torch.nn.functional.cross_entropy(logits.float(), ids[targets], reduction="none")
+        before, tokens = [at - 1 for at in sample.targets], [sample.ids[at] for at in sample.targets]
+        if self._head_is_last:
+            return self._read_off(self._plain_pass(sample.ids[:-1], [0])[0][before], tokens)
+        logits = self._plain_pass(sample.ids[:-1], before)[1]
+        return -cross_entropy(logits.float(), torch.tensor(tokens, device=logits.device), reduction="none")
+
+    def _plain_pass(self, ids: list[int], scored: list[int]) -> tuple[Tensor, Tensor]:
+        """The model's own forward pass: every last hidden state, and the logits at the `scored` positions alone."""
+        hidden = []
+
+        def narrow(_: Any, inputs: tuple[Tensor]) -> Tensor:
+            hidden.append(inputs[0][0])
+            return inputs[0][:, scored]
+
+        with self._head.register_forward_pre_hook(narrow):
+            logits = self._model(torch.tensor([ids], device=self._model.device), use_cache=False).logits[0]
+        return hidden[0], logits
+
+    @torch.no_grad()
+    def _logits_come_straight_from_head(self) -> bool:
+        """Some models scale or cap them afterwards."""
+        hidden, logits = self._plain_pass([3, 4], [0, 1])
+        return type(self._head) is torch.nn.Linear and torch.equal(self._head(hidden).float(), logits.float())
+
+    def _read_off(self, hidden: Tensor, tokens: list[int]) -> Tensor:
+        chosen = torch.tensor(tokens, device=hidden.device)
+        logprobs: Tensor = _TargetLogprobs.apply(hidden, chosen, self._head)  # type: ignore[no-untyped-call]
+        return logprobs
 
     def _recompute_layers_for(self, tokens: int) -> None:
         """Layers whose activations would not fit are run again in the backward pass."""
@@ -82,7 +103,7 @@ class _TargetLogprobs(torch.autograd.Function):
     def forward(ctx: Any, hidden: Tensor, tokens: Tensor, head: Any) -> Tensor:
         logprobs, slopes = [], []
         rows = max(128, _LOGITS_AT_ONCE // len(head.weight))
-        for states, chosen in zip(hidden.split(rows), tokens.split(rows), strict=True):
+        for states, chosen in zip(torch.split(hidden, rows), torch.split(tokens, rows), strict=True):
             scores = linear(states, head.weight, head.bias).float()
             torch.log_softmax(scores, dim=1, out=scores)
             logprobs.append(scores.gather(1, chosen[:, None])[:, 0])

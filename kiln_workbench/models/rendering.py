@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
@@ -20,6 +20,8 @@ from kiln_workbench.models.limits import (
     tools_problem,
 )
 from kiln_workbench.models.templates import BREAK, ChatTemplate, Tools, UnusableRowError, open_thought
+
+_LEAST_VOCABULARY = 16
 
 
 class Segment(NamedTuple):
@@ -45,8 +47,8 @@ class RenderedPrompt(NamedTuple):
 class Renderer:
     def __init__(self, tokenizer: Any, stop_ids: Sequence[int] = ()) -> None:
         self._tokenizer = tokenizer
-        known = [token for token in (tokenizer.eos_token_id, *stop_ids) if token is not None]
-        self._template = ChatTemplate(tokenizer, tokenizer.convert_ids_to_tokens(known))
+        stops = [tokenizer.eos_token, *tokenizer.convert_ids_to_tokens(list(stop_ids))]
+        self._template = ChatTemplate(tokenizer, [token for token in stops if token])
         self.stop_ids: list[int] = tokenizer.convert_tokens_to_ids(self._template.stops)
 
     @staticmethod
@@ -60,6 +62,10 @@ class Renderer:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
+
+    def answer_text(self, ids: Sequence[int]) -> str:
+        """What the model wrote, without its stop token or the space that the template puts before an answer."""
+        return self.decode([token for token in ids if token not in self.stop_ids]).removeprefix(self._template.lead)
 
     def prompt(self, messages: list[Message], tools: Tools, options: dict[str, Any] | None = None) -> RenderedPrompt:
         if cause := tools_problem(messages, tools):
@@ -147,22 +153,31 @@ def _joined(turns: list[Sample]) -> list[Sample]:
     return samples
 
 
-def pretrained(loader: Any, model: ModelInfo, **options: Any) -> Any:
-    """`from_pretrained`, asking the hub only for what is not here already, and running none of a model's own code."""
+def pretrained(loader: Any, model: ModelInfo, whole: Callable[[Any], bool] = lambda _: True, **options: Any) -> Any:
+    """`from_pretrained`, asking the hub only if what is here is not `whole`, and running none of a model's own code."""
     options |= {"revision": model.revision, "trust_remote_code": False}
     with suppress(OSError, ValueError):
-        return loader.from_pretrained(model.name, local_files_only=True, **options)
+        if whole(found := loader.from_pretrained(model.name, local_files_only=True, **options)):
+            return found
     try:
         return loader.from_pretrained(model.name, **options)
     except (OSError, ValueError) as error:
         raise model_error(model.name, error) from error
 
 
+def _has_vocabulary(tokenizer: Any) -> bool:
+    return len(tokenizer) - len(tokenizer.added_tokens_decoder) > _LEAST_VOCABULARY
+
+
 @lru_cache(maxsize=4)
 def _load(model: ModelInfo) -> Renderer:
     from transformers import AutoTokenizer, GenerationConfig
 
-    stop_ids = []
+    stop_ids: int | list[int] = []
     with suppress(WorkbenchError):  # many models have no generation config
         stop_ids = pretrained(GenerationConfig, model).eos_token_id or []
-    return Renderer(pretrained(AutoTokenizer, model), [stop_ids] if isinstance(stop_ids, int) else stop_ids)
+    # Without its files, a tokenizer loads all the same, empty.
+    tokenizer = pretrained(AutoTokenizer, model, _has_vocabulary)
+    if not _has_vocabulary(tokenizer):
+        raise model_error(model.name, ValueError("it has no tokenizer"))
+    return Renderer(tokenizer, [stop_ids] if isinstance(stop_ids, int) else stop_ids)

@@ -41,7 +41,7 @@ class Draft:
         return None if self._stopped or len(self._tokens) == self.most_tokens else token
 
     def completion(self) -> Completion:
-        text = self._renderer.decode([token for token in self._tokens if token not in self._renderer.stop_ids])
+        text = self._renderer.answer_text(self._tokens)
         end = min((text.find(stop) for stop in self._stops if stop in text), default=len(text))
         completion = Completion(self._opening + text[:end], cut_off=not self._stopped)
         return completion._replace(token_ids=self._tokens, logprobs=self._logprobs) if self._random else completion

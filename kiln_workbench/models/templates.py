@@ -54,12 +54,12 @@ class ChatTemplate:
         self._source = None if tokenizer.chat_template else _NO_TEMPLATE
         exchange = self._try([_QUESTION, _ANSWER]) or ""
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
-        if _QUESTION["content"] not in exchange:
-            hint = "Use a text model, or a folder whose tokenizer has another chat template."
-            raise WorkbenchError("model_not_found", "The model's chat template cannot write a text conversation.", hint)
         # A base model's end of text is often not the token that its template ends a turn with.
         ending = exchange.partition(_ANSWER["content"])[2].lstrip()
         self.stops = list(dict.fromkeys([*(token for token in special if ending.startswith(token)), *stop_tokens]))
+        if _QUESTION["content"] not in exchange or not self.stops:
+            hint = "Use a causal text model whose tokenizer has an end-of-text token."
+            raise WorkbenchError("model_not_found", "The model's tokenizer cannot write a text conversation.", hint)
         control = {token for token in special if token in exchange} - {THINK, END_THINK}
         self._stop = re.compile("|".join(map(re.escape, self.stops)))
         self._control = re.compile("|".join(map(re.escape, sorted(control.union(self.stops)))))
@@ -69,6 +69,8 @@ class ChatTemplate:
         forms = (_calls_as_objects, _calls_as_strings)
         kept = (form for form in forms if self._shows(form(called), [_TOOL], "probe_value", "probe_result"))
         self._write_calls: Rewrite = next(kept, _calls_as_text)
+        answer = self.answer([_QUESTION, _ANSWER], None, self.prompt([_QUESTION], None))
+        self.lead = answer[: len(answer) - len(answer.lstrip())]
 
     def prompt(self, messages: list[Message], tools: Tools, options: dict[str, Any] | None = None) -> str:
         """All that the model reads before it answers."""

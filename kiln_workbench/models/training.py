@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -90,9 +91,10 @@ def train(
         saved = Checkpoints(checkpoints, run, config.checkpoint_interval, descent.optimizer)
         progress = _Progress(**saved.restore())
         resumed_from = progress.step
+        terms_of = lru_cache(maxsize=1)(lambda index: objective.terms(rows[index]))
         for step, batch in islice(enumerate(objective.batches(), 1), resumed_from, None):
             progress.step = step
-            if terms := _terms(objective, rows, batch, progress):
+            if terms := _terms(terms_of, batch, progress):
                 progress.loss = descent.step(step, terms)
             if validating := validation.is_due(step):
                 progress.validation_loss = _finite(validation_loss(policy, validation.terms), step, config)
@@ -158,8 +160,8 @@ class _Validation:
         return step in self._steps
 
 
-def _terms(objective: Objective, rows: Sequence[Row], batch: Batch, progress: _Progress) -> list[Term]:
-    by_row = [objective.terms(rows[index]) for index in batch.rows]
+def _terms(terms_of: Callable[[int], list[Term]], batch: Batch, progress: _Progress) -> list[Term]:
+    by_row = [terms_of(index) for index in batch.rows]
     if batch.epoch == 1 and not batch.completion:
         progress.skipped_rows += by_row.count([])
     terms = [term for row_terms in by_row for term in row_terms]

@@ -85,6 +85,25 @@ def solution_groups():
     return groups
 
 
+def short_solution_groups():
+    """The shortest quarter, so that a short run sees enough of them."""
+    groups = solution_groups()
+    longest = sorted(len(str(group)) for group in groups)[len(groups) // 4]
+    return [group for group in groups if len(str(group)) <= longest]
+
+
+def intent_groups():
+    """Each message with its own intent, which is rewarded, and three others."""
+    rows, draw = intent_rows("train", 200), random.Random(0)
+    intents = sorted({row["messages"][-1]["content"] for row in rows})
+    groups = []
+    for *prompt, answer in (row["messages"] for row in rows):
+        texts = [answer["content"], *draw.sample([other for other in intents if other != answer["content"]], 3)]
+        completions = [{"text": text, "reward": float(text == answer["content"])} for text in texts]
+        groups.append({"messages": prompt, "completions": completions})
+    return groups
+
+
 def our_training(rows, config, folder):
     config = config.model_copy(update={"base_model": MODEL, "threads": 1, "device": "cpu"})
     places = {"output": folder / "adapter", "checkpoints": folder / "checkpoints", "base_adapter": None}
@@ -195,9 +214,9 @@ def evaluation():
     print(f"\nAll three wrote the same text for {same} of {len(rows)}.")
 
 
-def reward(configs, trained, held_out):
-    """How the log-probability of a held-out solution moves, by whether it is right."""
-    groups, renderer = solution_groups(), Renderer.load(MODEL)
+def reward(name, groups, configs, trained=48, held_out=48):
+    """How the log-probability of a held-out completion moves, by whether it is right."""
+    renderer = Renderer.load(MODEL)
 
     def logprobs(adapter, scorer):
         policy = Policy(load_adapter(load_model(resolve_model(MODEL), torch.device("cpu")), adapter))
@@ -205,8 +224,8 @@ def reward(configs, trained, held_out):
             scored = (scorer(policy, renderer.samples(group)) for group in groups[-held_out:])
             return [torch.stack([tokens.sum() for tokens in group]) for group in scored]
 
-    print(f"\n### GRPO on {trained} GSM8K groups: change in log-probability on {held_out} held-out groups\n")
-    print("| Config | Right solutions | Wrong solutions | Gap (standard error) | Groups with a gap above 0 |")
+    print(f"\n### GRPO on {trained} {name} groups: change in log-probability on {held_out} held-out groups\n")
+    print("| Config | Right completions | Wrong completions | Gap (standard error) | Groups with a gap above 0 |")
     print("|---|---|---|---|---|")
     rights = [torch.tensor([each["reward"] > 0 for each in group["completions"]]) for group in groups[-held_out:]]
     before = None
@@ -223,11 +242,17 @@ def reward(configs, trained, held_out):
         print(f"| {settings or 'defaults'} | {cells} |", flush=True)
 
 
+def grpo_rates():
+    configs = [{"kl_estimator": kind, "learning_rate": rate} for rate in (1e-4, 1e-5) for kind in ("k3", "k1")]
+    reward("Banking77", intent_groups(), configs)
+    reward("GSM8K", short_solution_groups(), configs[:2])
+
+
 def sft_rates():
-    rows, tests = intent_rows("train", 240), intent_rows("test", 160)
+    rows, tests = intent_rows("train", 160), intent_rows("test", 120)
     print(f"\n### One epoch on {len(rows)} rows of 8 intents\n\n| Config | Right of {len(tests)} |\n|---|---|")
     configs = [{"learning_rate": rate} for rate in (3e-4, 1e-3, 3e-3)]
-    configs += [{"learning_rate": rate, "training_profile": "native_online_lora_v1"} for rate in (1e-4, 3e-4, 1e-3)]
+    configs += [{"learning_rate": rate, "training_profile": "native_online_lora_v1"} for rate in (1e-4, 3e-4)]
     for settings in configs:
         with tempfile.TemporaryDirectory() as folder:
             answers = our_answers(tests, our_training(rows, SftConfig(epochs=1, **settings), Path(folder)), None)
@@ -240,13 +265,11 @@ SECTIONS = {
     "long": lambda: sft_race("that share nothing", long_rows(8), tuned=False),
     "grpo": grpo,
     "eval": evaluation,
-    "reward": lambda: reward([{}], 24, 24),
+    "reward": lambda: reward("GSM8K", short_solution_groups(), [{}]),
 }
 SLOW_SECTIONS = {
     "sft-rates": sft_rates,
-    "grpo-rates": lambda: reward(
-        [{"kl_estimator": kind, "learning_rate": rate} for kind in ("k1", "k3") for rate in (1e-5, 1e-4)], 24, 32
-    ),
+    "grpo-rates": grpo_rates,
 }
 
 if __name__ == "__main__":

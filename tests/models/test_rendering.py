@@ -8,7 +8,7 @@ from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.training_config import DEFAULT_BASE_MODEL
 from kiln_workbench.models.limits import may_overflow
 from kiln_workbench.models.rendering import Renderer
-from tests.models.tiny import CHAT_TEMPLATE, make_tokenizer, turn
+from tests.models.tiny import CHAT_TEMPLATE, make_tiny_model, make_tokenizer, turn
 
 ASK = "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 EACH = "{% for m in messages %}<|start|>{{ m.role }}\nBODY<|end|>\n{% endfor %}" + ASK
@@ -156,6 +156,18 @@ def test_unusable_rows_say_why(renderer, row, cause):
 def test_a_template_that_drops_the_question_is_refused():
     with pytest.raises(WorkbenchError, match="cannot write a text conversation"):
         Renderer(make_tokenizer(EACH.replace("BODY", "")))
+
+
+def test_a_model_without_tokenizer_files_is_refused(tmp_path):
+    for file in make_tiny_model(tmp_path, "qwen2").glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(WorkbenchError, match="has no tokenizer"):
+        Renderer.load(str(tmp_path))
+
+
+def test_an_answer_reads_back_as_it_was_taught(any_renderer):
+    ((ids, targets),) = any_renderer.samples(chat("Q", "An answer"))
+    assert any_renderer.answer_text(ids[targets[0] :]).removeprefix("</think>\n\n") == "An answer"
 
 
 @given(st.lists(st.text(min_size=1, max_size=300).filter(str.strip), min_size=2, max_size=8), st.booleans())
