@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from kiln_workbench.core.errors import WorkbenchError, require_extra
 
-DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MAX_TOKENS = 256
+DEFAULT = "ibm-granite/granite-embedding-107m-multilingual"
+MAX_TOKENS = 512
 _BATCH = 32
 # The table's name carries the format's version, so another release starts a table of its own.
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors_v1 (key BLOB PRIMARY KEY, vector BLOB NOT NULL)"

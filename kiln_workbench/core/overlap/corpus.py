@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kiln_workbench.core.overlap.scan import Scanned, keep_least
 from kiln_workbench.core.overlap.systems import Hashes
 from kiln_workbench.core.overlap.texts import Texts
+from kiln_workbench.core.overlap.words import STARTS_SENTENCE, excerpt
 
 
 class Corpus:
@@ -43,10 +44,17 @@ class Corpus:
     def texts(self) -> Texts:
         return Texts(self._codes)
 
-    def said(self, on_document: NDArray[np.bool_]) -> dict[int, tuple[str, ...]]:
-        """The turns of each question, and of each document that is a row's subject, by hash."""
-        keys = np.union1d(self.questions, self.systems[on_document]).tolist()
-        return {key: self.turns[key] for key in keys if key}
+    def said(self, on_document: NDArray[np.bool_]) -> list[tuple[int, str]]:
+        """The wording, less its templates, of each question and of each document that is a row's subject."""
+        texts, needles = self.texts, self.texts.needles
+        wanted = np.isin(texts.keys, np.concatenate([self.questions, self.systems[on_document]]))[needles.text]
+        wanted &= (needles.start >= texts.core_start[needles.text]) & (needles.end <= texts.core_end[needles.text])
+        starts = np.flatnonzero(texts.codes >= STARTS_SENTENCE)
+        bounds = starts.searchsorted([needles.start, needles.end]) - starts.searchsorted(texts.offsets[needles.text])
+        keys = texts.keys[needles.text[wanted]].tolist()
+        return [
+            (key, excerpt(self.turns[key][1], *span)) for key, span in zip(keys, bounds.T[wanted].tolist(), strict=True)
+        ]
 
 
 def positions_by(hashes: Hashes, wanted: Iterable[int]) -> defaultdict[int, list[int]]:

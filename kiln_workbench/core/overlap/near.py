@@ -9,7 +9,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from kiln_workbench.core.overlap.candidates import candidates
+from kiln_workbench.core.overlap.candidates import Side, candidates
 from kiln_workbench.core.overlap.edits import (
     Edit,
     Wording,
@@ -20,7 +20,7 @@ from kiln_workbench.core.overlap.edits import (
     locate,
     occurrences,
 )
-from kiln_workbench.core.overlap.texts import LONG, SHINGLE, Ints, Texts, many
+from kiln_workbench.core.overlap.texts import LONG, SHINGLE, TEMPLATE_SHARE, Ints, Texts, many
 from kiln_workbench.core.overlap.words import size
 
 # Scores by (hash of the text that was looked for, hash of the text that holds it).
@@ -28,22 +28,30 @@ Links = dict[tuple[int, int], float]
 
 _FEWEST_INSIDE = 3  # words
 _WRAPPER_SHARE = 0.2
-_TEMPLATE_SHARE = 0.005
 _FEWEST_IN_A_TEMPLATE = 4
 _USUAL_READING = 0.6
 _TOO_FEW_TO_COUNT = 20
 
 
-def near_links(source: Texts, target: Texts, spellings: Mapping[int, str], *, in_templates: bool = False) -> Links:
-    """The source's texts that are found in the target's; in what those share with many others only if asked."""
+def near_within(texts: Texts, spellings: Mapping[int, str]) -> Links:
+    side = Side.of(texts, (texts,))
+    return _links(side, side, spellings, in_templates=False)
+
+
+def near_across(suite: Texts, train: Texts, spellings: Mapping[int, str]) -> tuple[Links, Links]:
+    """The suite's texts that train holds, even in its templates; and train's that the suite holds outside its own."""
+    examples, rows = Side.of(suite, (suite, train)), Side.of(train, (suite, train))
+    return _links(examples, rows, spellings, in_templates=True), _links(rows, examples, spellings, in_templates=False)
+
+
+def _links(looking: Side, holding: Side, spellings: Mapping[int, str], *, in_templates: bool) -> Links:
+    source, target, needles = looking.texts, holding.texts, looking.texts.needles
     judge = _Judge(source, target, spellings, in_templates)
-    needles = source.needles
-    allowed = allowed_edits(needles.end - needles.start, needles.size, needles.has_exact)
     links: Links = {}
-    for number, found in groupby(candidates(source, target, allowed), key=itemgetter(0)):
+    for number, found in groupby(candidates(looking, holding), key=itemgetter(0)):
         start = int(needles.start[number])
         wording = Wording.of(source.codes[start : needles.end[number]])
-        needle = _Needle(wording, start, float(needles.size[number]), int(allowed[number]))
+        needle = _Needle(wording, start, float(needles.size[number]), int(looking.allowed[number]))
         for _, text in found:
             if score := judge.score(needle, text):
                 link = int(source.keys[needles.text[number]]), int(target.keys[text])
@@ -115,7 +123,7 @@ class _Judge:
         Edits of a much-quoted text look like that too, except that at each one, one side reads as most texts do.
         """
         found_counts = self._counts(self.target, start, len(found))
-        shared = found_counts >= max(_FEWEST_IN_A_TEMPLATE, many(self.texts), _TEMPLATE_SHARE * self.texts)
+        shared = found_counts >= max(_FEWEST_IN_A_TEMPLATE, many(self.texts), TEMPLATE_SHARE * self.texts)
         at = np.arange(start, start + len(found))
         in_core = (at >= self.target.core_start[text]) & (at < self.target.core_end[text])
         own = np.array(found)[in_core & (np.convolve(shared, np.ones(SHINGLE)) == 0)].tolist()

@@ -27,7 +27,7 @@ class Scanned:
     answered: list[tuple[int, int]] = field(default_factory=list)
     codes: dict[int, bytes] = field(default_factory=dict)  # by the hash of a question or system message
     spellings: dict[int, str] = field(default_factory=dict)
-    turns: dict[int, tuple[str, ...]] = field(default_factory=dict)  # likewise, for `paraphrase`
+    turns: dict[int, tuple[bytes, tuple[str, ...]]] = field(default_factory=dict)  # likewise, for `paraphrase`
 
 
 def reaches(level: Level, rung: Level) -> bool:
@@ -62,9 +62,10 @@ def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk
             texts[tuple(texts_of(messages, "system"))] = system
     vocabulary = Vocabulary()
     for turns, key in texts.items():
-        keep_least(found.codes, key, vocabulary.encode(turns))
+        codes = vocabulary.encode(turns)
+        keep_least(found.codes, key, codes)
         if level == "paraphrase":
-            keep_least(found.turns, key, turns)
+            keep_least(found.turns, key, (codes, turns))
     found.spellings = vocabulary.spellings()
     return found
 

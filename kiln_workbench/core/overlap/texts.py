@@ -14,7 +14,8 @@ Ints = NDArray[np.int64]
 
 SHINGLE = 3  # words
 LONG = 8  # words; less than this counts only as whole sentences, and not as one turn of several
-LARGEST_FAMILY = 1000  # more texts than this with the same wording are a template, not edits of one text
+LARGEST_FAMILY = 250  # more texts than this with the same wording are a template, not edits of one text
+TEMPLATE_SHARE = 0.005
 BLOCK = 200_000  # words handled at once
 
 _SHORTEST = 2  # words; less than this is not looked for at all
@@ -97,6 +98,10 @@ class Texts:
         start[order] = found = self.index.searchsorted(ordered)
         count[order] = self.index.searchsorted(ordered | _LOW) - found
         return start, count
+
+    def holds(self, shingles: NDArray[np.uint64], texts: Ints) -> NDArray[np.bool_]:
+        entries = shingles | texts.astype(np.uint64)
+        return np.asarray(self.index.take(self.index.searchsorted(entries), mode="clip") == entries)
 
     def holders(self, places: Ints) -> Ints:
         """The text at each of these places in the index."""
@@ -188,10 +193,12 @@ class _Sentences:
         """Each run of sentences without the template at either end. A run that is all template stays whole."""
         texts = len(self.of_text) - 1
         first, last = self._trimmed(bounds, many(texts))
-        # A few words can recur by chance, so they stand for a text only if the rest is plainly a template.
-        wide_first, wide_last = self._trimmed(bounds, max(many(texts), _SHORT_CORE_SHARE * texts))
-        short = self.size(first, last) < LONG
-        first, last = np.where(short, wide_first, first), np.where(short, wide_last, last)
+        # A sentence or two can recur by chance. They go only if widespread, and the more so if little would be left.
+        size = self.size(first, last)
+        for share, applies in (TEMPLATE_SHARE, size >= LONG), (_SHORT_CORE_SHARE, size < LONG):
+            wide_first, wide_last = self._trimmed(bounds, max(many(texts), share * texts))
+            keep = applies & (self.size(wide_first, wide_last) - size < 2 * LONG)
+            first, last = np.where(keep, wide_first, first), np.where(keep, wide_last, last)
         return np.where(last > first, first, bounds[:-1]), np.where(last > first, last, bounds[1:])
 
     def _trimmed(self, bounds: Ints, template: float) -> tuple[Ints, Ints]:

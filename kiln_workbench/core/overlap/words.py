@@ -18,6 +18,7 @@ PART = 1 << 28  # a symbol, or one character of an unspaced script: it says abou
 _OPERATORS = frozenset("+-*/=<>^%!&|×÷≠≤≥")
 _PART = re.compile(rf"[\W{UNSPACED}]")
 _SHORTEST_SPELLING = 4
+# Line ends, labels, quotation marks and tags end a sentence too, since a wrapper sets a question off with them.
 _SENTENCE_END = re.compile(
     r"""[\n.?!:<*`#"“”«»「」\u3002\uff1f\uff01\uff1a\uff0c\uff1b\u061f\u0964]
     (?: (?<![.!:<*`\#])
@@ -32,9 +33,15 @@ _SENTENCE_END = re.compile(
 )
 
 
-def sentences(text: str) -> list[str]:
-    """The text cut at each sentence end, line end, label, quotation mark and tag, which are dropped."""
-    return _SENTENCE_END.split(text)
+def excerpt(turns: Iterable[str], first: int, last: int) -> str:
+    """The text as written, from one sentence up to another, counted as `Vocabulary.encode` counts them."""
+    kept, seen = [], 0
+    for turn in turns:
+        for sentence, end in zip(_SENTENCE_END.split(turn), [*_SENTENCE_END.findall(turn), "\n"], strict=True):
+            seen += bool(fold(sentence))
+            if first < seen <= last:
+                kept += [sentence, end]
+    return "".join(kept).strip()
 
 
 def size(codes: Iterable[int]) -> float:
@@ -53,7 +60,7 @@ class Vocabulary(dict[str, int]):
         codes = array("I")
         for turn in turns:
             starts = STARTS_TURN | STARTS_SENTENCE
-            for sentence in sentences(turn):
+            for sentence in _SENTENCE_END.split(turn):
                 if words := fold(sentence).split():
                     codes.extend(map(self.__getitem__, words))
                     codes[-len(words)] |= starts

@@ -1,0 +1,225 @@
+import random
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kiln_workbench.core.overlap import near
+from kiln_workbench.core.overlap.content import content_pairs
+from kiln_workbench.core.overlap.links import similar_rows
+from tests.core.overlap_cases import (
+    INSTRUCTION,
+    as_example,
+    chat,
+    chunked,
+    components,
+    flagged,
+    pairs,
+    sums,
+    train_and_holdout,
+    with_words_changed,
+)
+
+BAKER = (
+    "A baker makes 48 rolls every morning and sells them in bags of six. On Monday she keeps two bags for her "
+    "neighbours. How many bags are left for the shop that day?"
+)
+CHINESE = "小明每天早上骑自行车去学校,路上要经过一座石桥和两个路口。请问他一个星期一共要经过多少个路口?"
+CODE = """def merge(left, right):
+    merged = []
+    while left and right:
+        smaller = left if left[0] <= right[0] else right
+        merged.append(smaller.pop(0))
+    return merged + left + right"""
+SHORT = "How do I reset my password?"
+OTHERS = [
+    "Which planet has the most moons?",
+    "Who painted the ceiling of that chapel?",
+    "When did the last ice age end?",
+]
+
+
+def prose(count, words=20, seed=0):
+    rng = random.Random(seed)
+    vocabulary = ["".join(rng.choices("abcdefghijklmnop", k=6)) for _ in range(5000)]
+    return [" ".join(rng.choices(vocabulary, k=words)) + "." for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("text", "edited"),
+    [
+        (BAKER, BAKER.replace("morning", "day").replace("keeps", "saves")),
+        (BAKER, BAKER.replace("48", "54")),
+        (BAKER, BAKER.replace("A baker", "Now, a very good baker").replace(" that day", "")),
+        (CHINESE, CHINESE.replace("小明", "小红").replace("石桥", "大楼")),
+        (CODE, CODE.replace("smaller", "least")),
+        (SHORT, "How do I reset my pasword?"),
+        (SHORT, "How do I reset my password, please?"),
+        (
+            "Сколько дней нужно ждать, чтобы новая карта пришла по почте домой?",
+            "Сколько дней надо ждать, чтобы новая карта пришла по почте домой?",
+        ),
+    ],
+)
+def test_a_light_edit_is_near(text, edited):
+    for one, other in (text, edited), (edited, text):
+        (pair,) = pairs([*OTHERS, one], [other])
+        assert (pair.row_number, pair.kind) == (3, "near")
+        assert 0.8 <= pair.score <= 1
+    assert len(set(components([*OTHERS, text, edited]))) == 4
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("What is 12 + 34?", "What is 12 + 35?"),
+        ("What is 12 + 34?", "What is 12 + 34 + 5?"),
+        ("Please work out the value of 12 + 34", "Please work out the value of 12 + 34 * 5 + 6"),
+        ("What is the capital of France?", "What is the capital of Spain?"),
+        ("Turn the kitchen lights on.", "Turn the kitchen lights off."),
+        ("法国的首都是哪里?", "德国的首都是哪里?"),
+        ("Thank you", "Thank you. Which planet has the most moons?"),
+        (f"{INSTRUCTION} {OTHERS[0]}", f"{INSTRUCTION} {OTHERS[1]}"),
+        (f"{OTHERS[0]} {INSTRUCTION}", f"{OTHERS[1]} {INSTRUCTION}"),
+    ],
+)
+def test_another_question_is_not_near(one, other):
+    assert not pairs([one], [other]) + pairs([other], [one])
+
+
+@pytest.mark.parametrize("text", [BAKER, CHINESE, CODE, SHORT, "什么是光合作用?", "What is 12 + 34?"])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: f"{INSTRUCTION}\n\n{text}\nAnswer:",
+        lambda text: f"Q: {OTHERS[0]}\nA: Saturn\nQ: {text}\nA: So.\nQ: {OTHERS[1]}\nA:",
+        lambda text: f"Reply to <question>{text}</question> in French.",
+        lambda text: chat(OTHERS[0], "Saturn", text, "So."),
+    ],
+)
+def test_a_text_is_found_inside_another_on_either_side(text, wrap):
+    assert flagged([wrap(text)], [text]) == flagged([text], [wrap(text)]) == {0}
+
+
+def test_a_question_is_found_between_two_different_wrappers():
+    texts = [SHORT, "Define entropy.", *OTHERS]
+    train = [f"{INSTRUCTION}\n{text}" for text in texts]
+    suite = [f"Answer as a pirate would. Here it comes: {text} Keep it short." for text in texts]
+    assert [pair[:2] for pair in pairs(train, suite)] == [(n, n) for n in range(5)]
+
+
+def test_a_wrapper_needs_no_punctuation():
+    train = [f"Tell me in one word {text[:-1]} and say nothing else" for text in [SHORT, *OTHERS]]
+    assert [pair.row_number for pair in pairs(train, [SHORT])] == [0]
+
+
+def test_two_conversations_that_share_a_long_turn_are_near():
+    assert flagged([chat(OTHERS[0], "a", BAKER, "b")], [chat(OTHERS[1], "c", BAKER, "d")]) == {0}
+    assert not flagged([chat(OTHERS[0], "a", "Thanks a lot!", "b")], [chat(OTHERS[1], "c", "Thanks a lot!", "d")])
+
+
+@pytest.mark.parametrize("example", [BAKER, BAKER.replace("morning", "day")])
+@pytest.mark.parametrize("in_system", [True, False])
+def test_an_examples_question_counts_however_many_rows_quote_it(example, in_system):
+    shot = f"Example: {BAKER} Six."
+    train = [chat(text, "a", system=shot) if in_system else f"{shot}\n{text}" for text in prose(300)]
+    found = pairs(train, [example, SHORT])
+    assert [pair[:2] for pair in found] == [(0, row) for row in range(300)]
+    assert BAKER in found[0].row_text
+
+
+def test_a_demonstration_that_a_whole_side_shares_ties_nothing():
+    prompts = [f"Example: {BAKER} Six.\n{text}" for text in prose(30)]
+    assert not pairs([BAKER], prompts)
+    assert len(set(components([BAKER, *prompts]))) == 31
+
+
+@pytest.mark.parametrize("rows", [3, 12, 600])
+@pytest.mark.parametrize("examples", [1, 30])
+@pytest.mark.parametrize(
+    "template",
+    [
+        INSTRUCTION + " What is {} + {}?",
+        "A ferry leaves the harbour with {} people on board and picks up {} more, so how many does it carry now?",
+        "Tom has {} apples in his bag. He buys {} more at the market. How many has he got now?",
+    ],
+)
+def test_a_template_with_other_values_is_not_near(template, rows, examples):
+    texts = [template.format(*text[8:-1].split(" + ")) for text in sums(rows + examples, 60)]
+    assert not pairs(texts[:rows], texts[rows:])
+    assert len(set(components(texts[:rows] + texts[-1:]))) == rows + 1
+
+
+@pytest.mark.parametrize("copies", [3, 15, 200])
+def test_many_edits_of_one_text_are_all_found(copies):
+    rng = random.Random(copies)
+    edits = [with_words_changed(BAKER, 1, rng) for _ in range(copies)]
+    assert len(pairs(edits + prose(50), [BAKER])) == copies
+    assert len(set(components([BAKER, *edits]))) == 1
+
+
+@pytest.mark.parametrize(("questions", "in_system"), [(1, True), (3, True), (1, False)])
+def test_documents_with_fixed_questions_are_not_near(questions, in_system):
+    asked = ["Does the text above mention a price or any sum of money?", *OTHERS][:questions]
+    rows = [chat(q, "no", system=text) if in_system else f"{text}\n{q}" for text in prose(200, 60) for q in asked]
+    train, holdout = train_and_holdout(rows)
+    assert not pairs(train, holdout) + pairs(train, holdout[:1])
+
+
+def test_an_edited_document_is_near_under_the_same_question():
+    texts = prose(20, 60)
+    train = [chat(question, "no", system=text) for text in texts for question in OTHERS]
+    example = chat(OTHERS[1], "no", system=with_words_changed(texts[4], 2, random.Random(0)))
+    (pair,) = pairs(train, [example])
+    assert pair.row_number == 13
+    assert texts[4] in pair.row_text
+    labels = components([*train, example])
+    assert labels[13] == labels[-1]
+    assert len(set(labels)) == 60
+
+
+def test_a_system_message_of_its_own_does_not_hide_a_rare_question():
+    train = [chat(text, "a", system=f"Today is day {n}.") for n, text in enumerate([BAKER, *OTHERS])]
+    assert flagged(train, [chat(BAKER, "b", system="Today is day 99.")]) == {0}
+
+
+TEXTS = st.lists(
+    st.sampled_from([BAKER, CHINESE, SHORT, SHORT.upper(), *OTHERS, "Hi.", "?", ""]), min_size=1, max_size=3
+)
+ROWS = st.builds(
+    lambda turns, system: chat(*turns, system=system),
+    st.lists(TEXTS.map(" ".join), min_size=1, max_size=4),
+    st.sampled_from([None, None, "Be kind.", BAKER]),
+)
+
+
+@given(st.lists(ROWS, max_size=12), st.lists(ROWS, max_size=4), st.randoms())
+def test_order_and_chunking_change_nothing_and_each_level_adds(train, suite, rng):
+    examples, shuffled = list(map(as_example, suite)), chunked(train, 1)
+    rng.shuffle(shuffled)
+    found = [pairs(train, suite, level) for level in ("declared", "prompt", "near")]
+    assert content_pairs(shuffled, examples, "near") == found[2]
+    assert similar_rows(shuffled, "near").tolist() == similar_rows(chunked(train), "near").tolist()
+    declared, prompt, near_ = ({pair[:3] for pair in level} for level in found)
+    assert declared <= prompt <= near_
+
+
+def test_workers_give_the_same_pairs():
+    train, examples = [*prose(40), f"{INSTRUCTION} {BAKER}"], [as_example(BAKER)]
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
+        assert content_pairs(chunked(train, 7), examples, "near", executor=executor) == pairs(train, [BAKER]) != []
+
+
+@pytest.mark.parametrize("shape", ["equal", "template", "edits"])
+def test_work_grows_with_the_rows_and_not_with_their_square(shape, monkeypatch):
+    rng, compared = random.Random(0), []
+    make = {
+        "equal": lambda: BAKER,
+        "template": lambda: BAKER.replace("48", str(rng.randrange(10**6))),
+        "edits": lambda: with_words_changed(BAKER, 2, rng),
+    }[shape]
+    monkeypatch.setattr(near, "locate", lambda *arguments: compared.append(1))
+    assert len(similar_rows(chunked([make() for _ in range(3000)]), "near")) < 3000
+    assert len(compared) < 50 * 3000
