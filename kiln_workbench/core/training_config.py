@@ -11,7 +11,7 @@ from kiln_workbench.core.schema import Model, Seed
 DEFAULT_BASE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SFT_RATE = 1e-3
 ONLINE_SFT_RATE = 2e-4
-GRPO_RATE = 1e-5
+GRPO_RATE = 1e-4
 
 
 class Optimizer(Model):
@@ -72,7 +72,8 @@ class GrpoConfig(TrainingConfig):
     dynamic_sampling: bool = True
     loss_aggregation: Literal["token_level", "per_sample"] = "token_level"
     kl_coeff: float = Field(0.1, ge=0)
-    kl_estimator: Literal["k1", "k3"] = "k1"
+    # Not Kiln's k1, whose gradient lowers every supplied completion, the best included.
+    kl_estimator: Literal["k1", "k3"] = "k3"
     kl_reference_policy: KlReferencePolicy = Field(default_factory=KlReferencePolicy)
     clip_epsilon: float = Field(0.2, gt=0, lt=1)
     clip_eps_high: float | None = Field(None, gt=0)

@@ -64,6 +64,11 @@ def may_overflow(row: Row, limit: int) -> bool:
     return most + max(map(_completion_tokens, completions_of(row)), default=0) > limit
 
 
+def longest_safe_line(limit: int) -> int:
+    """A plain chat of this many bytes cannot overflow: the JSON around a message outweighs the template's."""
+    return limit - _TOKENS_A_ROW
+
+
 def taught_turns(messages: list[Message]) -> list[int]:
     """Where the assistant answers something. `"weight": 0` keeps a turn as context only."""
     return [

@@ -123,7 +123,7 @@ def test_a_long_row_keeps_no_more_than_its_budget(tmp_path):
     "settings",
     [
         {},
-        {"kl_estimator": "k3", "advantage_mode": "vanilla"},
+        {"kl_estimator": "k1", "advantage_mode": "vanilla"},
         {"kl_reference_policy": {"kind": "none"}},
         {"behavior_policy": "recorded", "clip_eps_high": 0.3},
         {"behavior_policy": "recorded", "is_level": "sequence"},

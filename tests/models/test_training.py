@@ -13,7 +13,7 @@ from kiln_workbench.core.generation import Generation, Prompt
 from kiln_workbench.core.training_config import GrpoConfig, SftConfig
 from kiln_workbench.models.generation import LocalModel
 from kiln_workbench.models.limits import resolve_model
-from kiln_workbench.models.lora import trainable_adapter
+from kiln_workbench.models.lora import load_adapter, trainable_adapter
 from kiln_workbench.models.policy import Policy
 from kiln_workbench.models.rendering import Renderer
 from kiln_workbench.models.runtime import load_model
@@ -84,13 +84,24 @@ def test_a_model_off_the_fast_path_learns_too(run, tmp_path):
 
 def test_grpo_favours_rewarded_completions_on_unseen_prompts(run):
     tied = {"messages": [turn("user", "hello")], "completions": [{"text": text, "reward": 0.1} for text in "abc"]}
-    result, steps = run("a", [*toy_groups(60), tied], toy_groups(9, 500), learning_rate=1e-3, kl_estimator="k3")
+    result, steps = run("a", [*toy_groups(60), tied], toy_groups(9, 500), learning_rate=1e-3)
     assert (result.steps, result.skipped_groups) == (60, 1)
     first, last = (step.validation_loss for step in steps if step.validation_loss is not None)
     assert last < first < 0
     assert run("b", [tied], dynamic_sampling=False)[0].steps == 1
     with pytest.raises(WorkbenchError, match="rewards are equal"):
         run("c", [tied])
+
+
+def test_by_default_a_slightly_better_completion_gains_probability(run, tiny, tmp_path):
+    def group(row):
+        scored = [{"text": "billing", "reward": 0.1}, {"text": "account", "reward": 0}]
+        return {"messages": row["messages"][:1], "completions": scored}
+
+    run("a", [group(row) for row in toy_rows(30)])
+    policy = Policy(load_adapter(load_model(resolve_model(tiny), torch.device("cpu")), tmp_path / "a"))
+    unseen = Renderer.load(tiny).samples(group(*toy_rows(1, 500)))[:1]
+    assert policy.logprobs(unseen)[0].sum() > policy.reference_logprobs(unseen)[0].sum()
 
 
 def test_sampled_completions_train_as_recorded_with_a_first_ratio_of_one(run, tiny):
