@@ -1,6 +1,6 @@
-"""Overlap's accuracy and speed: python -m tests.benchmarks.overlap [quality] [paraphrase] [speed] [scale]
+"""Overlap's accuracy and speed: python -m tests.benchmarks.overlap [scale] [speed] [quality] [paraphrase]
 
-With no argument it runs them all. The first two need ../shared/data, and `paraphrase` keeps its embeddings.
+With no argument it runs them all. The last two need ../shared/data, and `paraphrase` keeps its embeddings.
 """
 
 import sys
@@ -35,7 +35,7 @@ def paraphrase(_):
 
 
 def main(names):
-    sections = {section.__name__: section for section in (quality, paraphrase, speed, scale)}
+    sections = {section.__name__: section for section in (scale, speed, quality, paraphrase)}
     if unknown := set(names) - set(sections):
         sys.exit(f"No section {', '.join(sorted(unknown))}; there are {', '.join(sections)}.")
     for name in names or sections:

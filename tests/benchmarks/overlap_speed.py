@@ -8,7 +8,9 @@ from functools import partial
 
 import orjson
 import psutil
+from datasketch import MinHash, MinHashLSH
 from loky import ProcessPoolExecutor
+from rensa import RMinHash, RMinHashLSH
 
 from kiln_workbench.core.overlap.content import content_pairs
 from kiln_workbench.core.overlap.prompts import texts_of
@@ -54,22 +56,25 @@ def shingles(messages):
     return list(map(" ".join, zip(words, words[1:], words[2:], strict=False)))
 
 
-def with_workbench(chunks, suite):
-    return {pair[:2] for pair in content_pairs(chunks, suite, "near")}
+def with_workbench(chunks, suite, executor=None):
+    return {pair[:2] for pair in content_pairs(chunks, suite, "near", executor=executor)}
 
 
-def with_datasketch(chunks, suite):
-    from datasketch import MinHash, MinHashLSH
+def with_datasketch(chunks, suite, *, in_bulk):
+    def one_by_one(sets, num_perm):
+        for items in sets:
+            sketch = MinHash(num_perm)
+            sketch.update_batch(items)
+            yield sketch
 
     def sketches(prompts):
-        return MinHash.generator(([*map(str.encode, shingles(prompt))] for prompt in prompts), num_perm=PERMUTATIONS)
+        sets = ([*map(str.encode, shingles(prompt))] for prompt in prompts)
+        return (MinHash.generator if in_bulk else one_by_one)(sets, num_perm=PERMUTATIONS)
 
     return _searched(MinHashLSH(JACCARD, PERMUTATIONS), sketches, chunks, suite)
 
 
 def with_rensa(chunks, suite):
-    from rensa import RMinHash, RMinHashLSH
-
     def sketches(prompts):
         for prompt in prompts:
             sketch = RMinHash(PERMUTATIONS, 1)
@@ -89,22 +94,26 @@ def _searched(index, sketches, chunks, suite):
 
 def speed(folder):
     chunks, suite, planted = prepared(folder, 100_000)
-    yield [
-        "100,000 rows, 10,000 examples, one process",
-        "CPU s",
-        "Times ours",
-        *(f"Recall, {name}" for name in PLANTS),
-        "Clean flagged",
-    ]
-    ours = None
-    for name, search in ("near", with_workbench), ("datasketch MinHashLSH", with_datasketch), ("rensa", with_rensa):
-        began = time.process_time()
-        found = search(chunks, suite)
-        seconds = time.process_time() - began
-        ours = ours or seconds
+    recalls = [f"Recall, {name}" for name in PLANTS]
+    yield ["100,000 rows, 10,000 examples", "Seconds", "Times the first", "Times the second", *recalls, "Clean flagged"]
+    with ProcessPoolExecutor(2) as executor:
+        with_workbench(chunks[:4], suite[:1], executor)  # start-up and imports are timed for nobody
+        searches = {
+            "near, two workers": partial(with_workbench, executor=executor),
+            "near, one process": with_workbench,
+            "datasketch, a MinHash for each row": partial(with_datasketch, in_bulk=False),
+            "datasketch, MinHash.generator": partial(with_datasketch, in_bulk=True),
+            "rensa": with_rensa,
+        }
+        results = {}
+        for name, search in searches.items():
+            began = time.perf_counter()
+            results[name] = search(chunks, suite), time.perf_counter() - began
+    ours = [seconds for _, seconds in results.values()][:2]
+    for name, (found, seconds) in results.items():
         recalls = [f"{len(found & pairs) / len(pairs):.1%}" for pairs in planted.values()]
         clean = {example for example, _ in found if example >= EACH_PLANT * len(PLANTS)}
-        yield [name, f"{seconds:.1f}", f"{seconds / ours:.1f}", *recalls, len(clean)]
+        yield [name, f"{seconds:.1f}", *(f"{seconds / our:.1f}" for our in ours), *recalls, len(clean)]
 
 
 def scale(folder):

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from kiln_workbench.core.overlap import near
 from kiln_workbench.core.overlap.content import content_pairs
 from kiln_workbench.core.overlap.links import similar_rows
+from kiln_workbench.core.overlap.prompts import fold
+from kiln_workbench.core.overlap.words import encode
 from tests.core.overlap_cases import (
     INSTRUCTION,
     as_example,
@@ -118,6 +120,24 @@ def test_a_wrapper_needs_no_punctuation():
 def test_two_conversations_that_share_a_long_turn_are_near():
     assert flagged([chat(OTHERS[0], "a", BAKER, "b")], [chat(OTHERS[1], "c", BAKER, "d")]) == {0}
     assert not flagged([chat(OTHERS[0], "a", "Thanks a lot!", "b")], [chat(OTHERS[1], "c", "Thanks a lot!", "d")])
+
+
+def test_small_talk_ties_no_conversations():
+    thanks = "That is great to hear, thank you so much for your help."
+    assert not pairs([chat(text, "a", thanks, "b") for text in OTHERS], [chat(SHORT, "a", thanks, "b")])
+
+
+def test_a_short_question_survives_another_word_only_if_its_wording_is_rare():
+    one, other = "Which glacier feeds the lake behind the abbey?", "Which river feeds the lake behind the abbey?"
+    assert flagged([one, *prose(1000)], [other]) == {0}
+    assert not flagged([one, one.replace("glacier", "spring"), *prose(1000)], [other])
+
+
+@given(st.lists(st.lists(st.text("ab1 \n.+é好"), max_size=3), max_size=4))
+def test_codes_are_the_folded_words_whatever_texts_are_encoded_together(texts):
+    together = encode(texts)
+    assert together.codes.tolist() == [code for text in texts for code in encode([text]).codes.tolist()]
+    assert together.lengths.tolist() == [sum(len(fold(turn).split()) for turn in text) for text in texts]
 
 
 @pytest.mark.parametrize("example", [BAKER, BAKER.replace("morning", "day")])

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kiln_workbench.core.overlap.arrays import Ints, batches, ragged
 from kiln_workbench.core.overlap.edits import allowed_edits
-from kiln_workbench.core.overlap.texts import LARGEST_FAMILY, SHINGLE, Ints, Texts, batches, ragged
+from kiln_workbench.core.overlap.texts import LARGEST_FAMILY, SHINGLE, Texts, held_by
 
 _SPARE_PROBES = 4
 _RARE = 8
@@ -19,39 +17,49 @@ _HUBS = 3
 _HITS_AT_ONCE = 1_000_000
 
 
-class Side(NamedTuple):
-    """Texts, and what is known of them once both sides have been counted."""
-
-    texts: Texts
-    allowed: Ints  # the edits that each needle survives
-    allowed_in_form: Ints  # the same, against a text that is a form
-    is_form: NDArray[np.bool_]  # whether each text is a large template with some values filled in
-
-    @classmethod
-    def of(cls, texts: Texts, counted: tuple[Texts, ...]) -> Side:
-        needles = texts.needles
-        allowed = allowed_edits(needles.end - needles.start, needles.size, needles.has_exact)
-        in_form, is_form = allowed.copy(), np.zeros(len(texts), bool)
-        editable = np.flatnonzero(allowed)
-        for part in batches(needles.end[editable] - needles.start[editable]):
-            some = editable[part]
-            shingles, owner = texts.shingles(needles.start[some], needles.end[some])
-            counts = np.sum([side.lookup(shingles)[1] for side in counted], axis=0)
-            most = np.maximum.reduceat(counts, owner.searchsorted(np.arange(len(some))))
-            values = np.bincount(owner[2 * counts < most[owner]], minlength=len(some))
-            form = (most > LARGEST_FAMILY) & (values > 0) & (3 * values <= 2 * np.bincount(owner))
-            in_form[some[form]] = allowed_edits(values[form], values[form], has_exact=True)
-            is_form[needles.text[some[form]]] = True
-        return cls(texts, allowed, in_form, is_form)
-
-
-def candidates(source: Side, target: Side) -> Iterator[tuple[int, int]]:
-    """(needle of the source, text of the target), with a needle's texts mostly together."""
-    needles = source.texts.needles
+def candidates(source: Texts, target: Texts, allowed: Ints) -> Iterator[tuple[int, int]]:
+    """(needle of the source, text of the target), given each needle's edits; a needle's texts come mostly together."""
+    needles, forms = source.needles, _Forms(source, target)
     for part in batches(needles.end - needles.start):
-        for needle, text in chain(_by_sentence(source.texts, target.texts, part), _by_shingles(source, target, part)):
-            other = (text != needles.text[part][needle]) | (source is not target)
-            yield from zip((needle[other] + part.start).tolist(), text[other].tolist(), strict=True)
+        for needle, text in _by_sentence(source, target, part):
+            yield from zip((needle + part.start).tolist(), text.tolist(), strict=True)
+        for needle, text, lacked in _by_shingles(source, target, part, allowed[part]):
+            needle += part.start
+            spare = SHINGLE * forms.limited(allowed[needle], needle, text)
+            keep = lacked <= spare
+            keep[keep] = _lacked(source, needle[keep], target, text[keep]) <= spare[keep]
+            yield from zip(needle[keep].tolist(), text[keep].tolist(), strict=True)
+
+
+class _Forms:
+    """A form is a large template with some values filled in. Between two forms, only the values earn edits."""
+
+    def __init__(self, source: Texts, target: Texts) -> None:
+        self.source, self.target = source, target
+        self.known, self.is_form = np.zeros((2, len(target)), bool)
+
+    def limited(self, allowed: Ints, needle: Ints, text: Ints) -> Ints:
+        new = np.unique(text[~self.known[text]])
+        self.known[new] = True
+        self.is_form[new] = self._values(self.target, self.target.core_start[new], self.target.core_end[new]) > 0
+        pairs = np.flatnonzero(self.is_form[text])
+        needles, which = np.unique(needle[pairs], return_inverse=True)
+        values = self._values(self.source, self.source.needles.start[needles], self.source.needles.end[needles])[which]
+        limited = allowed.copy()
+        limited[pairs] = np.where(values, allowed_edits(values, values, has_exact=True), allowed[pairs])
+        return limited
+
+    def _values(self, texts: Texts, starts: Ints, ends: Ints) -> Ints:
+        """How many shingles of each stretch are values; 0 if it is no form."""
+        found = np.zeros(len(starts), np.int64)
+        for part in batches(ends - starts):
+            shingles, owner = texts.shingles(starts[part], ends[part])
+            counts = held_by(shingles, self.source, self.target)
+            most = np.zeros_like(found[part])
+            np.maximum.at(most, owner, counts)
+            values = np.bincount(owner[2 * counts < most[owner]], minlength=len(most))
+            found[part] = values * ((most > LARGEST_FAMILY) & (3 * values <= 2 * (ends[part] - starts[part])))
+        return found
 
 
 def _by_sentence(source: Texts, target: Texts, part: slice) -> Iterator[tuple[Ints, Ints]]:
@@ -62,14 +70,19 @@ def _by_sentence(source: Texts, target: Texts, part: slice) -> Iterator[tuple[In
     taken = np.where(np.minimum(counts, source.lookup(sentences)[1]) <= _CROWD, counts, _HUBS)
     for some in batches(taken, _HITS_AT_ONCE):
         places, owner = ragged(starts[some], taken[some])
-        yield needles[some][owner], target.holders(places)
+        needle, text = needles[some][owner], target.holders(places)
+        other = (text != source.needles.text[part][needle]) | (source is not target)
+        yield needle[other], text[other]
 
 
-def _by_shingles(source: Side, target: Side, part: slice) -> Iterator[tuple[Ints, Ints]]:
-    """Edits can spoil only so many of a needle's shingles, so a match holds the rest of any larger choice of them."""
-    needles, allowed = source.texts.needles, source.allowed[part]
-    shingles, owner = source.texts.shingles(needles.start[part], needles.end[part])
-    starts, counts = target.texts.lookup(shingles)
+def _by_shingles(source: Texts, target: Texts, part: slice, allowed: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """Needles, texts, and how many shingles each text is known to lack.
+
+    Edits can spoil only so many of a needle's shingles, so it is enough to follow a few more than that, the rarest.
+    """
+    needles = source.needles
+    shingles, owner = source.shingles(needles.start[part], needles.end[part])
+    starts, counts = target.lookup(shingles)
 
     def per_needle(owners: Ints) -> Ints:
         return np.bincount(owners, minlength=len(allowed))
@@ -83,7 +96,7 @@ def _by_shingles(source: Side, target: Side, part: slice) -> Iterator[tuple[Ints
     probes = probes[rarity < spoilable[owner[probes]] + _SPARE_PROBES]
     owner, starts, counts = owner[probes], starts[probes], counts[probes]
 
-    crowd = np.minimum(counts, source.texts.lookup(shingles[probes])[1])
+    crowd = np.minimum(counts, source.lookup(shingles[probes])[1])
     followed = per_needle(owner[crowd <= _CROWD])
     needs_hubs = (followed <= spoilable)[owner] & (crowd <= LARGEST_FAMILY)
     taken = np.where(crowd <= _CROWD, counts, _HUBS * needs_hubs)
@@ -94,15 +107,14 @@ def _by_shingles(source: Side, target: Side, part: slice) -> Iterator[tuple[Ints
         first, last = owner.searchsorted([some.start, some.stop])
         places, probe = ragged(starts[first:last], taken[first:last])
         probe += first
-        found = owner[probe] << 32 | target.texts.holders(places)
+        found = owner[probe] << 32 | target.holders(places)
         pairs, pair, hits = np.unique(found, return_inverse=True, return_counts=True)
         needle, text = pairs >> 32, pairs & 0xFFFFFFFF
         rare = np.bincount(pair[counts[probe] <= _RARE], minlength=len(pairs)) > 0
-        spare = SHINGLE * np.where(target.is_form[text], source.allowed_in_form[part][needle], allowed[needle])
-        keep = (missing[needle] + followed[needle] - hits <= spare) & (rare | (hits >= stock_hits[needle]))
-        needle, text, spare = needle[keep], text[keep], spare[keep]
-        keep = _lacked(source.texts, needle + part.start, target.texts, text) <= spare
-        yield needle[keep], text[keep]
+        lacked = missing[needle] + followed[needle] - hits
+        keep = (lacked <= SHINGLE * allowed[needle]) & (rare | (hits >= stock_hits[needle]))
+        keep &= (text != needles.text[part][needle]) | (source is not target)
+        yield needle[keep], text[keep], lacked[keep]
 
 
 def _lacked(source: Texts, needles: Ints, target: Texts, texts: Ints) -> Ints:

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from kiln_workbench.core.overlap.corpus import Corpus, positions_by
-from kiln_workbench.core.overlap.near import Links, near_across
+from kiln_workbench.core.overlap.near import Links, near_links
 from kiln_workbench.core.overlap.paraphrase import Embed, checked_embed, paraphrase_links
 from kiln_workbench.core.overlap.report import Pair
 from kiln_workbench.core.overlap.scan import answer_hashes, reaches, scan, shown_text, shown_texts
@@ -85,7 +85,9 @@ class _Check:
             yield from self._same_prompt()
         if not reaches(level, "near"):
             return
-        quoted, quoting = near_across(suite.texts, train.texts, train.spellings | suite.spellings)
+        spellings = train.spellings | suite.spellings
+        quoted = near_links(suite.texts, train.texts, spellings, in_templates=True)
+        quoting = near_links(train.texts, suite.texts, spellings)
         quoted |= {(key, key): 1.0 for key in suite.texts.keys.tolist()}
         links = {(example, row): score for (row, example), score in quoting.items()}
         links |= {link: max(score, links.get(link, 0)) for link, score in quoted.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.scan import Scanned, keep_least
-from kiln_workbench.core.overlap.systems import Hashes
+from kiln_workbench.core.overlap.arrays import Hashes, batches, firsts, ragged
+from kiln_workbench.core.overlap.scan import Scanned
 from kiln_workbench.core.overlap.texts import Texts
 from kiln_workbench.core.overlap.words import STARTS_SENTENCE, excerpt
 
@@ -21,6 +22,8 @@ class Corpus:
     def __init__(self, chunks: Iterable[Scanned]) -> None:
         whole = Scanned()
         self.chunk_ends: list[int] = []
+        self.spellings: dict[int, str] = {}
+        self._lengths, self._codes = array("q"), bytearray()
         for chunk in chunks:
             before = len(whole.numbers)
             whole.numbers += chunk.numbers
@@ -28,21 +31,35 @@ class Corpus:
             whole.questions += chunk.questions
             whole.asked += [(before + position, key) for position, key in chunk.asked]
             whole.answered += [(before + position, key) for position, key in chunk.answered]
-            whole.spellings |= chunk.spellings
-            for key, codes in chunk.codes.items():
-                keep_least(whole.codes, key, codes)
-            for key, turns in chunk.turns.items():
-                keep_least(whole.turns, key, turns)
+            whole.keys += chunk.keys
+            whole.variants += chunk.variants
+            whole.turns |= chunk.turns
+            if chunk.encoded:
+                self._codes += chunk.encoded.codes.tobytes()
+                self._lengths.frombytes(chunk.encoded.lengths.tobytes())
+                self.spellings |= chunk.encoded.spellings
             self.chunk_ends.append(len(whole.numbers))
-        self.numbers = np.array(whole.numbers, np.int64)
-        self.systems = np.array(whole.systems, np.uint64)
-        self.questions = np.array(whole.questions, np.uint64)
-        self.asked, self.answered = whole.asked, whole.answered
-        self.spellings, self.turns, self._codes = whole.spellings, whole.turns, whole.codes
+        self.numbers = np.asarray(whole.numbers, np.int64)
+        self.systems = np.asarray(whole.systems, np.uint64)
+        self.questions = np.asarray(whole.questions, np.uint64)
+        self.asked, self.answered, self._turns = whole.asked, whole.answered, whole.turns
+        self._keys, self._variants = np.asarray(whole.keys, np.uint64), np.asarray(whole.variants, np.uint64)
 
     @cached_property
     def texts(self) -> Texts:
-        return Texts(self._codes)
+        """One text for each hash, in the hashes' order, so that nothing depends on the order of rows."""
+        lengths = np.asarray(self._lengths, np.int64)
+        chosen = np.lexsort((self._variants, self._keys))
+        chosen = chosen[firsts(self._keys[chosen]) & (lengths[chosen] > 0)]
+        starts, lengths = (np.cumsum(lengths) - lengths)[chosen], lengths[chosen]
+        offsets = np.append(0, np.cumsum(lengths))
+        codes = np.empty(offsets[-1], np.uint32)
+        for part in batches(lengths):
+            at, _ = ragged(starts[part], lengths[part])
+            codes[offsets[part.start] : offsets[part.stop]] = np.frombuffer(self._codes, np.uint32)[at]
+        self._codes.clear()
+        self._keys, self._variants = self._keys[chosen], self._variants[chosen]
+        return Texts(self._keys, codes, offsets)
 
     def said(self, on_document: NDArray[np.bool_]) -> list[tuple[int, str]]:
         """The wording, less its templates, of each question and of each document that is a row's subject."""
@@ -51,10 +68,11 @@ class Corpus:
         wanted &= (needles.start >= texts.core_start[needles.text]) & (needles.end <= texts.core_end[needles.text])
         starts = np.flatnonzero(texts.codes >= STARTS_SENTENCE)
         bounds = starts.searchsorted([needles.start, needles.end]) - starts.searchsorted(texts.offsets[needles.text])
-        keys = texts.keys[needles.text[wanted]].tolist()
-        return [
-            (key, excerpt(self.turns[key][1], *span)) for key, span in zip(keys, bounds.T[wanted].tolist(), strict=True)
-        ]
+        chosen = needles.text[wanted]
+        found = zip(
+            texts.keys[chosen].tolist(), self._variants[chosen].tolist(), bounds.T[wanted].tolist(), strict=True
+        )
+        return [(key, excerpt(self._turns[variant], *span)) for key, variant, span in found]
 
 
 def positions_by(hashes: Hashes, wanted: Iterable[int]) -> defaultdict[int, list[int]]:

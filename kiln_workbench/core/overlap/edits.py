@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from rapidfuzz.distance import OSA, LCSseq, Levenshtein
 
-from kiln_workbench.core.overlap.texts import LONG, Ints
+from kiln_workbench.core.overlap.arrays import Ints
+from kiln_workbench.core.overlap.sentences import LONG
 from kiln_workbench.core.overlap.words import EXACT, STARTS_SENTENCE, WORD, size
 
 _EDITED_SHARE = 0.16
 _FEWEST_FOR_A_SLIP = 4  # words that a text needs before it survives a typing slip or one more word at an end,
-_FEWEST_FOR_A_CHANGE = 10  # another word,
+FEWEST_FOR_A_CHANGE = 10  # another word,
 _FEWEST_FOR_A_NUMBER = 12  # or another number
 _END_SENTENCES = 3
 _NUDGES = (0, -1, 1, -2, 2, -3, 3)
@@ -46,7 +47,7 @@ class Wording(NamedTuple):
 def allowed_edits(length: Any, words: Any, has_exact: Any) -> Ints:
     """How many edits a text of `length` codes, worth so many `words`, can take and still be the same text."""
     slip = (words >= _FEWEST_FOR_A_SLIP) & np.logical_not(has_exact)
-    return np.where(words >= _FEWEST_FOR_A_CHANGE, length * _EDITED_SHARE, slip).astype(np.int64)
+    return np.asarray(np.where(words >= FEWEST_FOR_A_CHANGE, length * _EDITED_SHARE, slip), np.int64)
 
 
 def locate(needle: list[int], words: float, haystack: Wording, allowed: int) -> tuple[int, int] | None:
@@ -94,7 +95,7 @@ def is_light(needle: list[int], found: list[int], edits: list[Edit], spellings: 
     new = [word for edit in edits for word in found[edit.found_start : edit.found_end]]
     if any(word & EXACT for word in old + new):
         return size(word for word in needle if not word & EXACT) >= _FEWEST_FOR_A_NUMBER
-    if size(needle) >= _FEWEST_FOR_A_CHANGE:
+    if size(needle) >= FEWEST_FOR_A_CHANGE:
         return True
     if not old or not new:
         return needle in (found[1:], found[:-1])

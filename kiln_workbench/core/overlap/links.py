@@ -11,11 +11,12 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from kiln_workbench.core.overlap.arrays import Hashes
 from kiln_workbench.core.overlap.corpus import Corpus, positions_by
-from kiln_workbench.core.overlap.near import Links, near_within
+from kiln_workbench.core.overlap.near import Links, near_links
 from kiln_workbench.core.overlap.paraphrase import Embed, checked_embed, paraphrase_links
 from kiln_workbench.core.overlap.scan import reaches, scan
-from kiln_workbench.core.overlap.systems import Hashes, combined, documents, on_a_document
+from kiln_workbench.core.overlap.systems import combined, documents, on_a_document
 from kiln_workbench.core.parallel import map_ordered
 from kiln_workbench.core.rows import Level, RowChunk
 
@@ -40,7 +41,7 @@ def similar_rows(
     edges = _chained(order, keys)
     if reaches(level, "near"):
         on_document = on_a_document(documents(corpus.systems, corpus.questions), corpus.questions, _FEWEST_DOCUMENTS)
-        links = near_within(corpus.texts, corpus.spellings)
+        links = near_links(corpus.texts, corpus.texts, corpus.spellings)
         if embed:
             said = corpus.said(on_document)
             links |= paraphrase_links(said, said, embed)

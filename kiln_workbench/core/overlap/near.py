@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,8 +10,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from kiln_workbench.core.overlap.candidates import Side, candidates
+from kiln_workbench.core.overlap.arrays import Ints
+from kiln_workbench.core.overlap.candidates import candidates
 from kiln_workbench.core.overlap.edits import (
+    FEWEST_FOR_A_CHANGE,
     Edit,
     Wording,
     allowed_edits,
@@ -20,42 +23,42 @@ from kiln_workbench.core.overlap.edits import (
     locate,
     occurrences,
 )
-from kiln_workbench.core.overlap.texts import LONG, SHINGLE, TEMPLATE_SHARE, Ints, Texts, many
+from kiln_workbench.core.overlap.sentences import LONG, TEMPLATE_SHARE, many
+from kiln_workbench.core.overlap.texts import SHINGLE, Texts, held_by
 from kiln_workbench.core.overlap.words import size
 
 # Scores by (hash of the text that was looked for, hash of the text that holds it).
 Links = dict[tuple[int, int], float]
 
 _FEWEST_INSIDE = 3  # words
+_FEWEST_IF_RARE = 6
+_SMALL_TALK_HOLDERS = 3  # a short later turn that so many texts hold is small talk
 _WRAPPER_SHARE = 0.2
 _FEWEST_IN_A_TEMPLATE = 4
 _USUAL_READING = 0.6
-_TOO_FEW_TO_COUNT = 20
+_TOO_FEW_TO_COUNT = 20  # texts
+_ENOUGH_TO_BE_RARE = 1000
 
 
-def near_within(texts: Texts, spellings: Mapping[int, str]) -> Links:
-    side = Side.of(texts, (texts,))
-    return _links(side, side, spellings, in_templates=False)
-
-
-def near_across(suite: Texts, train: Texts, spellings: Mapping[int, str]) -> tuple[Links, Links]:
-    """The suite's texts that train holds, even in its templates; and train's that the suite holds outside its own."""
-    examples, rows = Side.of(suite, (suite, train)), Side.of(train, (suite, train))
-    return _links(examples, rows, spellings, in_templates=True), _links(rows, examples, spellings, in_templates=False)
-
-
-def _links(looking: Side, holding: Side, spellings: Mapping[int, str], *, in_templates: bool) -> Links:
-    source, target, needles = looking.texts, holding.texts, looking.texts.needles
-    judge = _Judge(source, target, spellings, in_templates)
-    links: Links = {}
-    for number, found in groupby(candidates(looking, holding), key=itemgetter(0)):
+def near_links(source: Texts, target: Texts, spellings: Mapping[int, str], *, in_templates: bool = False) -> Links:
+    """The source's texts that are found in the target's; in what those share with many others only if asked."""
+    judge, needles = _Judge(source, target, spellings, in_templates), source.needles
+    allowed = allowed_edits(needles.end - needles.start, needles.size, needles.has_exact)
+    scores: defaultdict[int, dict[int, float]] = defaultdict(dict)
+    for number, found in groupby(candidates(source, target, allowed), key=itemgetter(0)):
         start = int(needles.start[number])
         wording = Wording.of(source.codes[start : needles.end[number]])
-        needle = _Needle(wording, start, float(needles.size[number]), int(looking.allowed[number]))
+        needle = _Needle(wording, start, float(needles.size[number]), int(allowed[number]))
         for _, text in found:
-            if score := judge.score(needle, text):
-                link = int(source.keys[needles.text[number]]), int(target.keys[text])
-                links[link] = max(score, links.get(link, 0))
+            if text not in scores.get(number, ()) and (score := judge.score(needle, text)):
+                scores[number][text] = score
+    links: Links = {}
+    for number, holders in scores.items():
+        if len(holders) >= _SMALL_TALK_HOLDERS and source.is_follow_up(number):
+            continue
+        for text, score in holders.items():
+            link = int(source.keys[needles.text[number]]), int(target.keys[text])
+            links[link] = max(score, links.get(link, 0))
     return links
 
 
@@ -74,9 +77,9 @@ class _Judge:
     spellings: Mapping[int, str]
     in_templates: bool
 
-    def __post_init__(self) -> None:
-        self.sides = [self.source] if self.source is self.target else [self.source, self.target]
-        self.texts = sum(map(len, self.sides))
+    @property
+    def texts(self) -> int:
+        return len(self.source) + len(self.target) * (self.source is not self.target)
 
     def score(self, needle: _Needle, text: int) -> float:
         """The share of the needle that the text holds unchanged, or 0 if they are not near."""
@@ -100,7 +103,7 @@ class _Judge:
         if slight and (start > target.core_start[text] or end < target.core_end[text]):
             return 0
         if edits and (
-            not is_light(words, found, edits, self.spellings)
+            not (is_light(words, found, edits, self.spellings) or self._rarely_worded(needle, edits))
             or asks_anew(needle.wording, edits, anywhere=self.texts < _TOO_FEW_TO_COUNT)
             or (needle.size > LONG and self._fills_a_template(needle, text, start, found, edits))
         ):
@@ -116,6 +119,14 @@ class _Judge:
             0 <= at <= len(haystack.words) - SHINGLE and self._counts(self.target, offset + at, SHINGLE)[0] >= fewest
             for at in beside
         )
+
+    def _rarely_worded(self, needle: _Needle, edits: list[Edit]) -> bool:
+        """Whether a short text survives another word because, among many texts, no third has what the two share."""
+        if not _FEWEST_IF_RARE <= needle.size < FEWEST_FOR_A_CHANGE or self.texts < _ENOUGH_TO_BE_RARE:
+            return False
+        counts = self._counts(self.source, needle.start, len(needle.wording.words)).tolist()
+        del counts[max(edits[0].start - SHINGLE + 1, 0) : edits[0].end]
+        return 2 * counts.count(2) >= len(counts) > 0
 
     def _fills_a_template(self, needle: _Needle, text: int, start: int, found: list[int], edits: list[Edit]) -> bool:
         """Whether the two are one template with other values, so that their likeness earns them no edits.
@@ -142,7 +153,7 @@ class _Judge:
     def _counts(self, texts: Texts, start: int, length: int) -> Ints:
         """How many texts, on either side, hold each shingle of this stretch."""
         shingles, _ = texts.shingles(np.array([start]), np.array([start + length]))
-        return np.asarray(np.sum([side.lookup(shingles)[1] for side in self.sides], axis=0))
+        return held_by(shingles, self.source, self.target)
 
 
 def _reading(counts: Ints, start: int, end: int) -> int:

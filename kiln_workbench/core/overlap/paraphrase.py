@@ -17,9 +17,9 @@ Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 # Stretches of text, each with the hash of the question or document that it is from.
 Said = Sequence[tuple[int, str]]
 
-THRESHOLD = 0.55
+_THRESHOLD = 0.55
 _NEIGHBOUR = 10
-_BACKGROUND = (0.65, 0.85)
+_BACKGROUND = (0.65, 0.85)  # its bounds: a corpus may be tiny, or hold one question in many wordings
 _AGREEMENT, _CONFLICT = 0.3, 0.8
 _SCORES_AT_ONCE = 1_000_000
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -51,7 +51,7 @@ def paraphrase_links(source: Said, target: Said, embed: Embed) -> Links:
         cosines = vectors[part] @ their_vectors
         shared = (numbers[part] @ their_numbers).toarray()
         evidence = _standing(cosines) + _agreement(shared, counts[part, None], counts[-len(target) :])
-        for ours, theirs in np.argwhere(evidence >= THRESHOLD).tolist():
+        for ours, theirs in np.argwhere(evidence >= _THRESHOLD).tolist():
             link = source[start + ours][0], target[theirs][0]
             links[link] = max(min(float(cosines[ours, theirs]), 1), links.get(link, 0))
     return links
@@ -59,9 +59,8 @@ def paraphrase_links(source: Said, target: Said, embed: Embed) -> Links:
 
 def _standing(cosines: NDArray[np.float32]) -> Any:
     """Each cosine on a scale from 0, for the text's tenth neighbour, to 1."""
-    if cosines.shape[1] < _NEIGHBOUR:
-        background = np.float32(_BACKGROUND[0])
-    else:
+    background: Any = _BACKGROUND[0]
+    if cosines.shape[1] >= _NEIGHBOUR:
         background = np.partition(cosines, -_NEIGHBOUR)[:, [-_NEIGHBOUR]].clip(*_BACKGROUND)
     return (cosines - background) / (1 - background)
 

@@ -17,8 +17,8 @@ UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf
 # Accents and vowel signs belong to their word, though `\w` leaves them out.
 _IN_WORDS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 
-_PLAIN = (string.ascii_lowercase + string.whitespace + ".,;?\"'").encode()
-_PLAIN_MARKS = bytes.maketrans(b'.,;?"', b"     ")
+_PLAIN_AS = {kept: kept.lower() for kept in string.ascii_letters + string.whitespace} | dict.fromkeys('.,;?"', " ")
+_PLAIN = "".join(_PLAIN_AS.get(chr(byte), "\0") for byte in range(256)).encode()
 _RAISED = re.compile("[²³¹⁰⁴-⁹⁻]+")
 _VARIANTS = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff‘’ʼ‐–−]")
 _USUAL = dict.fromkeys("‘’ʼ", "'") | dict.fromkeys("‐–−", "-")
@@ -33,19 +33,32 @@ _MARKS = re.compile(
     )""",
     re.VERBOSE,
 )
-_SYMBOL = re.compile(rf"([^\w\s{_IN_WORDS}]|[{UNSPACED}])")
+SYMBOL = re.compile(rf"([^\w\s{_IN_WORDS}]|[{UNSPACED}])")
 
 
 def fold(text: str) -> str:
     """Words and symbols, one space apart, in one case and Unicode form and with no sentence punctuation."""
+    return " ".join((_plain(text) or " ".join(SYMBOL.split(_unpunctuated(text)))).split())
+
+
+def unpunctuated(text: str) -> str:
+    """`fold`, but for the spacing."""
+    return _plain(text) or _unpunctuated(text)
+
+
+def _plain(text: str) -> str | None:
+    """What `_unpunctuated` gives, several times sooner, if the text has only ASCII letters and the simplest marks."""
+    if text.isascii() and "\0" not in (plain := text.encode().translate(_PLAIN, b"'").decode()):
+        return plain
+    return None
+
+
+def _unpunctuated(text: str) -> str:
     text = text.lower()
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)).casefold()
+        text = unicodedata.normalize("NFKC", _RAISED.sub(lambda found: f"^{found[0]}", text)).casefold()
         text = _VARIANTS.sub(lambda found: _USUAL.get(found[0], ""), text)
-    elif not (data := text.encode()).translate(None, _PLAIN):  # the same result, several times sooner
-        return b" ".join(data.translate(_PLAIN_MARKS, b"'").split()).decode()
-    text = _MARKS.sub(" ", _APOSTROPHE.sub("", text))
-    return " ".join(" ".join(_SYMBOL.split(text)).split())
+    return _MARKS.sub(" ", _APOSTROPHE.sub("", text) if "'" in text else text)
 
 
 def texts_of(messages: Iterable[Message], role: str) -> list[str]:
@@ -54,30 +67,23 @@ def texts_of(messages: Iterable[Message], role: str) -> list[str]:
 
 def prompt_hashes(messages: Sequence[Message]) -> tuple[int, int]:
     """The hashes of the system message and of the user turns together; 0 where there is none."""
-    system = question = 0
-    for message in messages:
+    system, asked = asked_hashes(messages)
+    return system, asked[len(messages)]
+
+
+def asked_hashes(messages: Sequence[Message]) -> tuple[int, dict[int, int]]:
+    """The system message's hash, and that of the user turns so far at each assistant turn's position and at the end."""
+    system, question, asked = 0, 0, {}
+    for at, message in enumerate(messages):
         role = message["role"]
         if role == "user":
             question = _extended(question, content_text(message.get("content")))
+        elif role == "assistant":
+            asked[at] = question
         elif role == "system":
             system = _extended_system(system, content_text(message.get("content")))
-    return system, question
-
-
-def asked_hashes(messages: Sequence[Message]) -> dict[int, int]:
-    """The hash of the user turns so far, by the position of each assistant turn and of the end."""
-    asked, question = {}, 0
-    for at, message in enumerate(messages):
-        if message["role"] == "user":
-            question = _extended(question, content_text(message.get("content")))
-        elif message["role"] == "assistant":
-            asked[at] = question
     asked[len(messages)] = question
-    return asked
-
-
-def system_hash(messages: Sequence[Message]) -> int:
-    return prompt_hashes([message for message in messages if message["role"] == "system"])[0]
+    return system, asked
 
 
 def _extended(so_far: int, turn: str) -> int:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import gc
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
-from xxhash import xxh3_128_intdigest
+from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from kiln_workbench.core.identity import canonical, normalized
-from kiln_workbench.core.overlap.prompts import asked_hashes, system_hash, texts_of
-from kiln_workbench.core.overlap.words import Vocabulary
+from kiln_workbench.core.overlap.prompts import asked_hashes, texts_of
 from kiln_workbench.core.rows import LEVELS, Level, Message, Row, RowChunk, completions_of, messages_of
 from kiln_workbench.core.targets import turn_target
+
+if TYPE_CHECKING:
+    from kiln_workbench.core.overlap.words import Encoded
 
 
 @dataclass
@@ -25,9 +29,11 @@ class Scanned:
     questions: array[int] = field(default_factory=lambda: array("Q"))
     asked: list[tuple[int, int]] = field(default_factory=list)
     answered: list[tuple[int, int]] = field(default_factory=list)
-    codes: dict[int, bytes] = field(default_factory=dict)  # by the hash of a question or system message
-    spellings: dict[int, str] = field(default_factory=dict)
-    turns: dict[int, tuple[bytes, tuple[str, ...]]] = field(default_factory=dict)  # likewise, for `paraphrase`
+    # From `near` up: the distinct questions and system messages.
+    keys: array[int] = field(default_factory=lambda: array("Q"))
+    variants: array[int] = field(default_factory=lambda: array("Q"))  # tells apart texts that differ in punctuation
+    encoded: Encoded | None = None
+    turns: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by variant, for `paraphrase`
 
 
 def reaches(level: Level, rung: Level) -> bool:
@@ -40,6 +46,19 @@ def answer_hashes(prompt: Sequence[Message], target: str | None) -> tuple[int, i
     return xxh3_128_intdigest(canonical(value), 1), xxh3_128_intdigest(canonical(normalized(value)), 2)
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Parsed rows hold no cycles, and searching them for some takes as long as parsing them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk: RowChunk) -> Scanned:
     """`questions` and `answers` are the suite's hashes, to be looked for."""
     found = Scanned()
@@ -47,8 +66,8 @@ def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk
     texts: dict[tuple[str, ...], int] = {}
     for position, (number, row) in enumerate(chunk()):
         messages = row.get("messages", ())
-        asked = asked_hashes(messages)
-        system, question = system_hash(messages), asked[len(messages)]
+        system, asked = asked_hashes(messages)
+        question = asked[len(messages)]
         found.numbers.append(number)
         found.systems.append(system)
         found.questions.append(question)
@@ -60,20 +79,15 @@ def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk
             texts[tuple(texts_of(messages, "user"))] = question
         if with_words and system:
             texts[tuple(texts_of(messages, "system"))] = system
-    vocabulary = Vocabulary()
-    for turns, key in texts.items():
-        codes = vocabulary.encode(turns)
-        keep_least(found.codes, key, codes)
+    if with_words:
+        from kiln_workbench.core.overlap.words import encode
+
+        found.keys.extend(texts.values())
+        found.variants.extend(xxh3_64_intdigest(canonical(turns)) for turns in texts)
+        found.encoded = encode(list(texts))
         if level == "paraphrase":
-            keep_least(found.turns, key, (codes, turns))
-    found.spellings = vocabulary.spellings()
+            found.turns = dict(zip(found.variants, texts, strict=True))
     return found
-
-
-def keep_least(kept: dict[int, Any], key: int, value: Any) -> None:
-    """Texts with one hash can differ in punctuation. Which one stands for them must not depend on row order."""
-    if value < kept.setdefault(key, value):
-        kept[key] = value
 
 
 def shown_text(row: Row, with_system: bool) -> str:
@@ -82,6 +96,7 @@ def shown_text(row: Row, with_system: bool) -> str:
     return "\n\n".join(turns or texts_of(row["messages"], "system"))
 
 
+@_without_cycle_collection()
 def shown_texts(task: tuple[RowChunk, dict[int, bool]]) -> dict[int, str]:
     """The text of each wanted row number; its flag says whether the system message is part of the match."""
     chunk, wanted = task

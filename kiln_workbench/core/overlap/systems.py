@@ -5,15 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-Hashes = NDArray[np.uint64]
+from kiln_workbench.core.overlap.arrays import MIX, Hashes
 
 _FEWEST_QUESTIONS = 3
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def combined(system: Hashes, question: Hashes) -> Hashes:
     """One hash for each pair; the question's own where there is no system message."""
-    return question ^ (system * _ODD)
+    return question ^ (system * MIX[0])
 
 
 def documents(system: Hashes, question: Hashes) -> Hashes:
@@ -48,4 +47,4 @@ def on_a_document(document: Hashes, question: Hashes, fewest: int) -> NDArray[np
     rows = np.flatnonzero(document)
     rows = rows[np.unique(combined(document[rows], question[rows]), return_index=True)[1]]
     questions, spread = np.unique(question[rows], return_counts=True)
-    return (document != 0) & np.isin(question, questions[spread >= fewest])
+    return np.logical_and(document, np.isin(question, questions[spread >= fewest]))

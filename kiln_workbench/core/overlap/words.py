@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from array import array
-from collections.abc import Iterable
-from zlib import crc32
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
 
-from kiln_workbench.core.overlap.prompts import UNSPACED, fold
+import numpy as np
+from numpy.typing import NDArray
+
+from kiln_workbench.core.overlap.arrays import MIX
+from kiln_workbench.core.overlap.prompts import SYMBOL, fold, unpunctuated
 
 STARTS_SENTENCE = 1 << 31
 STARTS_TURN = 1 << 30
@@ -15,9 +19,10 @@ WORD = STARTS_TURN - 1  # the bits that say which word it is
 EXACT = 1 << 29  # a number or an operator: changing one changes a short question
 PART = 1 << 28  # a symbol, or one character of an unspaced script: it says about two thirds of a word
 
-_OPERATORS = frozenset("+-*/=<>^%!&|×÷≠≤≥")
-_PART = re.compile(rf"[\W{UNSPACED}]")
-_SHORTEST_SPELLING = 4
+_OPERATORS = "+-*/=<>^%!&|×÷≠≤≥"
+_SPACE, _LETTER, _ALONE, _IS_EXACT = 0, 1, 2, 4
+_BASE = 0x9E3779B1
+_SHORTEST_SPELLING, _LONGEST_SPELLED_SENTENCE = 4, 10
 # Line ends, labels, quotation marks and tags end a sentence too, since a wrapper sets a question off with them.
 _SENTENCE_END = re.compile(
     r"""[\n.?!:<*`#"“”«»「」\u3002\uff1f\uff01\uff1a\uff0c\uff1b\u061f\u0964]
@@ -33,8 +38,44 @@ _SENTENCE_END = re.compile(
 )
 
 
+class Encoded(NamedTuple):
+    codes: NDArray[np.uint32]  # of all texts, end to end
+    lengths: NDArray[np.int64]
+    spellings: dict[int, str]  # of the words in short sentences, where a typing slip must be told from another word
+
+
+def encode(texts: Sequence[Sequence[str]]) -> Encoded:
+    """Each text is given as its turns. The words are those of `fold`, found for all texts at once."""
+    turns = [unpunctuated(_SENTENCE_END.sub("\n", turn)) for text in texts for turn in text]
+    joined = "\n".join(["", *turns, ""])
+    characters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4")
+    table = np.zeros(max(128, int(characters.max()) + 1), np.uint8)
+    for character in *range(128), *np.unique(characters[characters > 127]).tolist():
+        table[character] = _kind(chr(character))
+    kinds = table.take(characters)
+    letter, solid = kinds & _LETTER != 0, kinds != _SPACE
+    joint = ~(letter[1:] & letter[:-1])
+    starts, ends = np.flatnonzero(solid[1:] & joint) + 1, np.flatnonzero(solid[:-1] & joint) + 1
+    first, last = kinds[starts], kinds[ends - 1]
+    codes = _hashes(characters, starts, ends)
+    codes |= ((first | last) & _IS_EXACT != 0) * np.uint32(EXACT) | (first & _ALONE != 0) * np.uint32(PART)
+
+    sentences = np.unique(np.append(starts.searchsorted(np.flatnonzero(characters == ord("\n"))), len(codes)))
+    lengths = np.diff(sentences)
+    short = np.repeat(lengths <= _LONGEST_SPELLED_SENTENCE, lengths)
+    spelled = np.flatnonzero(short & (ends - starts >= _SHORTEST_SPELLING) & (codes & EXACT == 0))
+    spelled = spelled[np.unique(codes[spelled], return_index=True)[1]]
+    words = zip(codes[spelled].tolist(), starts[spelled].tolist(), ends[spelled].tolist(), strict=True)
+    spellings = {code: joined[start:end] for code, start, end in words}
+
+    turn_starts = starts.searchsorted(np.cumsum([0, *(len(turn) + 1 for turn in turns)]))
+    codes[sentences[:-1]] |= np.uint32(STARTS_SENTENCE)
+    codes[turn_starts[turn_starts < len(codes)]] |= np.uint32(STARTS_TURN)
+    return Encoded(codes, np.diff(turn_starts[np.cumsum([0, *map(len, texts)])]), spellings)
+
+
 def excerpt(turns: Iterable[str], first: int, last: int) -> str:
-    """The text as written, from one sentence up to another, counted as `Vocabulary.encode` counts them."""
+    """The text as written, from one sentence up to another, counted as `encode` counts them."""
     kept, seen = [], 0
     for turn in turns:
         for sentence, end in zip(_SENTENCE_END.split(turn), [*_SENTENCE_END.findall(turn), "\n"], strict=True):
@@ -49,24 +90,20 @@ def size(codes: Iterable[int]) -> float:
     return sum(2 if code & PART else 3 for code in codes) / 3
 
 
-class Vocabulary(dict[str, int]):
-    def __missing__(self, word: str) -> int:
-        exact = word in _OPERATORS or word[0].isnumeric() or word[-1].isdigit()
-        part = len(word) == 1 and _PART.match(word) is not None
-        self[word] = code = crc32(word.encode()) % PART | EXACT * exact | PART * part
-        return code
+@cache
+def _kind(character: str) -> int:
+    if character.isspace():
+        return _SPACE
+    exact = character.isnumeric() or character in _OPERATORS
+    return (_ALONE if SYMBOL.match(character) else _LETTER) | _IS_EXACT * exact
 
-    def encode(self, turns: Iterable[str]) -> bytes:
-        codes = array("I")
-        for turn in turns:
-            starts = STARTS_TURN | STARTS_SENTENCE
-            for sentence in _SENTENCE_END.split(turn):
-                if words := fold(sentence).split():
-                    codes.extend(map(self.__getitem__, words))
-                    codes[-len(words)] |= starts
-                    starts = STARTS_SENTENCE
-        return codes.tobytes()
 
-    def spellings(self) -> dict[int, str]:
-        """The words that are long enough to be recognised through a typing slip."""
-        return {code: word for word, code in self.items() if len(word) >= _SHORTEST_SPELLING and not code & EXACT}
+def _hashes(characters: NDArray[np.uint32], starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.uint32]:
+    """28 bits of each word's polynomial hash, taken from one running sum over all the characters."""
+    powers, inverses = (
+        np.cumprod(np.full(len(characters), base, np.uint32), dtype=np.uint32)
+        for base in (_BASE, pow(_BASE, -1, 2**32))
+    )
+    running = np.cumsum(characters * powers, dtype=np.uint32)
+    hashes = (running[ends - 1] - running[starts - 1]) * inverses[starts]
+    return np.asarray(hashes * MIX[1] >> np.uint64(36), np.uint32)

@@ -1,0 +1,34 @@
+"""Ranges and runs in flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+
+BLOCK = 100_000  # items handled at once, to keep temporary arrays small
+MIX = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F))
+
+
+def ragged(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Every position of the ranges, and the number of the range that each lies in."""
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(owner)) + (starts - (np.cumsum(lengths) - lengths))[owner], owner
+
+
+def batches(costs: Ints, limit: int = BLOCK) -> Iterator[slice]:
+    """Runs of items that each cost about `limit`."""
+    cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(costs) // limit)) + 1).tolist(), len(costs)]
+    return map(slice, cuts[:-1], cuts[1:]) if len(costs) else iter(())
+
+
+def firsts(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where each run of equal values starts."""
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return first
