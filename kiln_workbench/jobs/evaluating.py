@@ -96,7 +96,10 @@ def _answers(
     root = reporter.files.root
     if arm.endpoint:  # a provider can change the model behind a name, so nothing is cached
         return load_arm(root, arm)(prompts, reporter.progress)
-    outputs = OutputCache(root, arm.base_model, resolve_model(arm.base_model).revision, arm.adapter_id)
+    revision = resolve_model(arm.base_model).revision
+    if arm.adapter_id and JobFiles(root, arm.adapter_id).receipt()["model_revision"] != revision:
+        reporter.log(f"Warning: {arm.base_model} has changed since {arm.label} was trained on it.")
+    outputs = OutputCache(root, arm.base_model, revision, arm.adapter_id)
     known = outputs.find(prompts)
     missing = [prompt for prompt, found in zip(prompts, known, strict=True) if found is None]
     if len(missing) < len(prompts):

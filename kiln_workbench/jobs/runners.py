@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import psutil
+from tqdm import tqdm
 
 from kiln_workbench.jobs.cluster import cluster_executor, cluster_has_gpus, disconnect
 from kiln_workbench.jobs.records import Failure, JobRecord, Outcome
@@ -116,6 +117,7 @@ def _live_as_long_as(parent_pid: int) -> None:
     # Ctrl-C and a shutdown signal every process. Dying first would look like running out of memory, and fail the job.
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which killing us would leak
     threading.Thread(target=_exit_after, args=(parent_pid,), daemon=True).start()
 
 

@@ -16,6 +16,7 @@ from kiln_workbench.core.evaluation import EvalResult
 from kiln_workbench.core.rows import Row
 from kiln_workbench.core.schema import Model
 from kiln_workbench.store.files import storage_errors, sync, write_atomically
+from kiln_workbench.store.layout import SUITE, TRAIN_ROWS, VALIDATION_ROWS
 
 
 class Pulse(Model):
@@ -56,15 +57,15 @@ class JobFiles:
 
     @property
     def suite(self) -> Path:
-        return self.data / "suite.json"
+        return self.data / SUITE
 
     @property
     def train_rows(self) -> Path:
-        return self.data / "train.jsonl"
+        return self.data / TRAIN_ROWS
 
     @property
     def validation_rows(self) -> Path:
-        return self.data / "validation.jsonl"
+        return self.data / VALIDATION_ROWS
 
     @property
     def checkpoints(self) -> Path:
