@@ -16,7 +16,7 @@ WHITESPACE = (
     "\u2028\u2029\u202f\u205f\u3000"
 )
 _WHITESPACE_RUN = re.compile(f"[{WHITESPACE}]+")
-_ID_HOLDERS = ("metadata", "provenance", "extra")
+ID_HOLDERS = ("metadata", "provenance", "extra")
 
 
 def digest(data: bytes) -> str:
@@ -44,10 +44,12 @@ def normalized(value: Any) -> Any:
 def declared_id(row: dict[str, Any], field: str) -> str | int | None:
     """The row's group or session id. Text wins over a whole number, which counts only above the `declared` level."""
     number = None
-    for holder in (row, *map(row.get, _ID_HOLDERS)):
+    for holder in (row, *map(row.get, ID_HOLDERS)):
         if type(holder) is dict and (value := holder.get(field)) is not None:
             if type(value) is str and (trimmed := value.strip(WHITESPACE)):
                 return trimmed
-            if number is None and (type(value) is int or (type(value) is float and value.is_integer())):
+            if number is None and (
+                type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**63)
+            ):
                 number = int(value)
     return number

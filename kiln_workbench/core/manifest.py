@@ -46,6 +46,7 @@ class SplitPolicy(Model):
     stratify_by: str | None = Field(None, min_length=1)
 
 
+SPLIT_FIELDS = (*SplitConfig.model_fields, *SplitPolicy.model_fields)
 DEFAULT_CONFIG = SplitConfig(seed=0, train_percent=80, validation_percent=10)
 KILN_POLICY = SplitPolicy(link="declared")
 

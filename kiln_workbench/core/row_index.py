@@ -27,7 +27,7 @@ RECORD_TYPE = np.dtype(
         ("normalized", "u1", 32),
         ("system", "<u8"),
         ("question", "<u8"),
-        ("answered", "?"),
+        ("plain", "?"),
     ]
 )
 BLOCK_ROWS = 8192

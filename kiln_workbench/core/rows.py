@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import orjson
+
+from kiln_workbench.core.errors import WorkbenchError
 
 Row = dict[str, Any]
 Message = dict[str, Any]
@@ -46,7 +48,8 @@ def messages_of(row: Row) -> list[Message]:
 
 
 def completions_of(row: Row) -> list[dict[str, Any]]:
-    return row.get("completions") or row.get("rollouts") or []
+    completions: list[dict[str, Any]] = row.get("completions", row.get("rollouts", []))
+    return completions if completions and not _completions_problem(row) else []
 
 
 def format_of(row: Row) -> Format:
@@ -79,6 +82,26 @@ def output_of(row: Row) -> str:
     return "" if at is None else message_text(row["messages"][at])
 
 
+def context_of(row: Row) -> str:
+    return "\n\n".join(message_text(message) for message in row["messages"] if message["role"] == "system")
+
+
+def with_metadata(row: Row, **fields: Any) -> Row:
+    metadata = row.get("metadata")
+    kept = metadata if isinstance(metadata, dict) else {} if metadata is None else {"value": metadata}
+    return row | {"metadata": kept | fields}
+
+
+def with_tags(row: Row, tags: Sequence[str]) -> Row:
+    return row if tuple(tags) == tags_of(row) else with_metadata(row, tags=list(tags))
+
+
+def checked_level(level: Level) -> Level:
+    if level not in LEVELS:
+        raise WorkbenchError("invalid_request", f"{level!r} is not a level.", f"Use one of: {', '.join(LEVELS)}.")
+    return level
+
+
 def tags_of(row: Row) -> tuple[str, ...]:
     """The tags that a row arrives with."""
     metadata = row.get("metadata")
@@ -90,10 +113,19 @@ def has_answer(row: Row, row_format: Format) -> bool:
     """Whether there is anything in the row to train on."""
     if row_format == "grpo_groups":
         return bool(completions_of(row))
-    for message in reversed(row["messages"]):
-        if message["role"] == "assistant" and _says_something(message):
-            return True
-    return False
+    return any(message["role"] == "assistant" and _says_something(message) for message in reversed(row["messages"]))
+
+
+def is_plain_chat(row: Row) -> bool:
+    """Whether a usable row is only text turns, ending in an answer. Admission need not read such a row to check it."""
+    messages = row["messages"]
+    return (
+        len(messages) > 1
+        and messages[-1]["role"] == "assistant"
+        and "tools" not in row
+        and format_of(row) == "sft_chat"
+        and all([len(message) == 2 and "content" in message for message in messages])  # noqa: C419
+    )
 
 
 def row_problem(row: Any, row_format: Format) -> str | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import struct
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -10,11 +12,12 @@ import orjson
 
 from kiln_workbench.core.identity import WHITESPACE, canonical, declared_id, normalized
 from kiln_workbench.core.overlap.prompts import prompt_hashes
-from kiln_workbench.core.rows import Format, has_answer, row_problem, size_problem, tags_of
+from kiln_workbench.core.rows import Format, is_plain_chat, row_problem, size_problem, tags_of
 
-# start, length, content digest, normalized digest, system hash, question hash, has an answer
+# start, length, content digest, normalized digest, system hash, question hash, is a plain chat
 RECORD = struct.Struct("<qi32s32sQQ?")
 _BLANK = object()
+_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
 
 
 class Scan(NamedTuple):
@@ -46,7 +49,8 @@ def scan_block(block: bytes, offset: int, row_format: Format, strict: bool) -> S
     """Stops at the first unusable row. Stored rows are scanned without `strict`: Kiln accepts more than we import."""
     records: list[bytes] = []
     scan = Scan(b"", {}, {}, {}, None)
-    raw, pack = row_format == "raw", RECORD.pack
+    raw, chat, pack = row_format == "raw", row_format == "sft_chat", RECORD.pack
+    has_minus_zero = _MINUS_ZERO.search(block)
     for line in block.split(b"\n"):
         start, offset = offset, offset + len(line) + 1
         if not line:
@@ -60,6 +64,8 @@ def scan_block(block: bytes, offset: int, row_format: Format, strict: bool) -> S
         problem = None if raw else row_problem(row, row_format)
         if fatal := size_problem(line, row) or ((strict or not _has_messages(row)) and problem):
             return scan._replace(problem=f"at byte {start:,}, {fatal}")
+        if has_minus_zero and _MINUS_ZERO.search(line) and not isinstance(row, str):
+            row = json.loads(line.decode().strip(WHITESPACE), parse_int=_kiln_integer)
         exact = canonical(row)
         if type(row) is dict and len(row) > (not raw):
             _note_annotations(row, exact, len(records), scan)
@@ -72,10 +78,15 @@ def scan_block(block: bytes, offset: int, row_format: Format, strict: bool) -> S
                 sha256(canonical(normalized(row))).digest(),
                 system,
                 question,
-                not raw and has_answer(row, row_format),
+                chat and not problem and is_plain_chat(row),
             )
         )
     return scan._replace(records=b"".join(records))
+
+
+def _kiln_integer(text: str) -> Any:
+    """Kiln reads -0 as a double, where orjson drops the sign."""
+    return -0.0 if text == "-0" else orjson.loads(text)
 
 
 def _has_messages(row: Any) -> bool:

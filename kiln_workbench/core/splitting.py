@@ -62,6 +62,7 @@ class Splitter:
 
     def holds_for(self, percents: Percents, wanted: Partitions) -> Partitions:
         """The few automatic pins that keep the `wanted` components in place, or failing that, all of them."""
+        wanted = np.where(self._pins.partition == FREE, wanted, FREE).astype(np.int8)
         strays = (wanted != FREE) & (self.assign(percents) != wanted)
         few = np.where(strays, wanted, FREE).astype(np.int8)
         if strays.any() and not np.array_equal(self.assign(percents, few), self.assign(percents, wanted)):

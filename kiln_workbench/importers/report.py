@@ -27,6 +27,11 @@ class ImportReport(Model):
     skipped: list[RowProblem]
     notes: list[str]
 
+    @property
+    def summary(self) -> str:
+        skipped = f", skipping {len(self.skipped):,}" if self.skipped else ""
+        return f"{self.rows:,} row{'s' * (self.rows != 1)} from {self.source}{skipped}"
+
     def view(self) -> Markup:
         """The report as an HTML fragment."""
         return html.flow(self._summary({"Rows": self.rows}), _problems("Skipped", self.skipped))

@@ -7,22 +7,19 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
-
-import orjson
+from typing import Any
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import Row
 from kiln_workbench.importers.exported import COLUMNS, cells_of, escaped
 from kiln_workbench.store.files import sync
 
-ExportFormat = Literal["jsonl", "csv", "parquet"]
-# A row, with its row_number, split and tags.
+# A row, with its row_number, split, tags, and line as stored.
 ExportRecord = tuple[Row, dict[str, Any]]
 _GROUP_ROWS = 4096
 
 
-def export_rows(records: Iterable[ExportRecord], path: Path, format: ExportFormat | None = None) -> int:
+def export_rows(records: Iterable[ExportRecord], path: Path, format: str | None = None) -> int:
     """Returns the number of rows. With no format, the path's suffix chooses. The file appears whole or not at all."""
     write = _WRITERS.get(format or path.suffix.lower().removeprefix("."))
     if write is None:
@@ -56,7 +53,7 @@ def export_rows(records: Iterable[ExportRecord], path: Path, format: ExportForma
 
 def _write_jsonl(records: Iterator[ExportRecord], path: Path) -> None:
     with path.open("wb") as file:
-        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row, _ in records)
+        file.writelines(details["line"] + b"\n" for _, details in records)
 
 
 def _write_csv(records: Iterator[ExportRecord], path: Path) -> None:

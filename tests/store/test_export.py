@@ -1,5 +1,6 @@
 import csv
 
+import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,7 +27,10 @@ GROUP = chat(
 
 
 def records(rows, tags=()):
-    return [(row, {"row_number": at, "split": "train", "tags": list(tags)}) for at, row in enumerate(rows, 1)]
+    return [
+        (row, {"row_number": at, "split": "train", "tags": list(tags), "line": orjson.dumps(row)})
+        for at, row in enumerate(rows, 1)
+    ]
 
 
 def round_trip(folder, rows, suffix, tags=()):
