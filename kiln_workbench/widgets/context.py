@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from typing import TYPE_CHECKING
 
-from ipywidgets import Dropdown, VBox
+from ipywidgets import VBox
 from traitlets import Bool, HasTraits, Unicode
 
 from kiln_workbench.widgets import kit
@@ -21,11 +20,15 @@ class Context(HasTraits):
     dataset = Unicode()
     suite = Unicode()
     job = Unicode()
+    base_adapter = Unicode()
     diagnostic = Bool(False)
+    corrections = Bool(False)  # whether to train on them, in place of the dataset
     in_app = Bool(False)
 
     def go(self, tab: str, **traits: str | bool) -> None:
         """The tab changes last, so that its panel finds the rest in place."""
+        if "dataset" in traits:
+            self.corrections = False
         for name, value in {**traits, "tab": tab}.items():
             self.set_trait(name, value)
 
@@ -35,10 +38,8 @@ class DatasetPicker(VBox):  # type: ignore[misc]
 
     def __init__(self, wb: Workbench, context: Context, label: str = "Dataset") -> None:
         self._wb, self._context = wb, context
-        self._lock, self._listing = threading.RLock(), False
-        self.dropdown = Dropdown()
+        self.dropdown = kit.Choice(lambda name: context.set_trait("dataset", name))
         super().__init__(kit.field(label, self.dropdown).children, _dom_classes=["kw-field"])
-        kit.on_change(self.dropdown, self._chosen)
         context.observe(self._follow, "dataset")
 
     @property
@@ -62,22 +63,8 @@ class DatasetPicker(VBox):  # type: ignore[misc]
 
     def _list(self) -> list[str]:
         options = {f"{each.name} ({each.split_counts})": each.name for each in self._wb.datasets.survey()[0]}
-        names = list(options.values())
-        with self._lock:
-            self._listing = True
-            try:
-                if list(self.dropdown.options) != list(options.items()):
-                    self.dropdown.options = list(options.items())
-                self.dropdown.value = self._context.dataset if self._context.dataset in names else None
-            finally:
-                self._listing = False
-        return names
-
-    def _chosen(self, name: str | None) -> None:
-        with self._lock:
-            by_user = not self._listing
-        if by_user and name:
-            self._context.dataset = name
+        self.dropdown.offer(options.items(), self._context.dataset)
+        return list(options.values())
 
     def _follow(self, _: object) -> None:
         if self._context.dataset != self.value:

@@ -1,6 +1,7 @@
 """The parts that panels are made of. They take plain data and know nothing of datasets or jobs."""
 
 from kiln_workbench.widgets.kit.controls import Cards, PageState, SplitSlider
+from kiln_workbench.widgets.kit.forms import Choice, Fold
 from kiln_workbench.widgets.kit.grid import Column, Grid
 from kiln_workbench.widgets.kit.guard import on_change
 from kiln_workbench.widgets.kit.layout import (
@@ -21,9 +22,11 @@ from kiln_workbench.widgets.kit.transfer import Download, Upload
 
 __all__ = [
     "Cards",
+    "Choice",
     "Column",
     "Confirm",
     "Download",
+    "Fold",
     "Grid",
     "Html",
     "PageState",
