@@ -110,6 +110,11 @@ class Grid(Bridge):
         self._all_matching, self._marked = False, set()
         self._paint()
 
+    @property
+    def selection(self) -> tuple[bool, set[Any]]:
+        """Whether all that match are selected, and the marked keys, which are then the exceptions."""
+        return self._all_matching, self._marked
+
     def selected_keys(self) -> list[Any]:
         """With all that match selected this fetches every row, so call it in background work."""
         marked: set[Any] = self._marked

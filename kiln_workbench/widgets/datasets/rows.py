@@ -1,0 +1,104 @@
+"""The grid of a dataset's rows, and its filters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from ipywidgets import Dropdown, Text
+
+from kiln_workbench.api.items import Item
+from kiln_workbench.core.column import Positions
+from kiln_workbench.core.rows import PARTITIONS
+from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.datasets.changes import Shown
+from kiln_workbench.widgets.datasets.fields import offer
+
+_BESIDE_AN_ITEM = [
+    kit.Column("row_number", "Row", "number", 82),
+    kit.Column("split", "Partition", "badge", 92),
+    kit.Column("input", "Input"),
+]
+_COLUMNS = [
+    *_BESIDE_AN_ITEM,
+    kit.Column("output", "Output", width=210),
+    kit.Column("marks", "Label and tags", "badge", 150),
+]
+
+
+class Rows(NamedTuple):
+    """Row numbers, with the version that they belong to."""
+
+    shown: Shown
+    numbers: Positions
+
+
+class RowGrid:
+    """`found` holds the rows that pass the filters. Only a page of them is ever read."""
+
+    def __init__(self, panel: kit.Panel, on_open: Callable[[Shown, int], object], on_stale: Callable[[], object]):
+        self._panel, self._stale = panel, on_stale
+        self._shown: Shown | None = None
+        self.found: Rows | None = None
+        self.search, self.tag = Text(placeholder="Search rows"), Dropdown()
+        self.partition = kit.tabs([("All", ""), *((name, name) for name in PARTITIONS)])
+        self.grid = kit.Grid(
+            _COLUMNS,
+            self._fetch,
+            key="row_number",
+            on_open=lambda row: on_open(row["shown"], row["row_number"]),
+            selectable=True,
+            empty="Loading…",
+        )
+        for control in (self.search, self.partition, self.tag):
+            kit.on_change(control, lambda _: self._find(keep_page=False))
+
+    def show(self, shown: Shown, tags: list[str]) -> None:
+        same = self._shown is not None and self._shown.manifest.name == shown.manifest.name
+        self._shown = None
+        if not same:
+            self.search.value = self.partition.value = ""
+        offer(self.tag, "Any tag", tags)
+        self.tag.value = self.tag.value if same else ""
+        kit.show(self.tag, bool(tags))
+        self._shown = shown
+        self._find(keep_page=same)
+
+    def make_room(self, for_item: bool) -> None:
+        self.grid.columns = _BESIDE_AN_ITEM if for_item else _COLUMNS
+
+    def chosen(self) -> Rows:
+        """The selected rows or, with none selected, all that pass the filters."""
+        assert self.found
+        (shown, numbers), (all_matching, marked) = self.found, self.grid.selection
+        if all_matching or marked:
+            numbers = numbers[np.isin(numbers, list(marked), invert=all_matching)]
+        return Rows(shown, numbers)
+
+    def _find(self, keep_page: bool) -> None:
+        if not (shown := self._shown):
+            return
+        split, text, tag = self.partition.value or None, self.search.value.strip(), self.tag.value
+
+        def list_them(numbers: Positions) -> None:
+            self.grid.clear_selection()
+            self.found, self.grid.empty = Rows(shown, numbers), "No row passes these filters."
+            self.grid.reload(keep_place=keep_page)
+
+        find = shown.dataset.find
+        self._panel.run(lambda _: find(split=split, text=text, tag=tag), list_them, key="find", label="Finding rows")
+
+    def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, object]], int]:
+        assert self.found
+        shown, numbers = self.found
+        if not shown.is_current():
+            self._stale()
+            return list(map(dict, self.grid.rows)), len(numbers)
+        page = numbers[offset : offset + limit]
+        return [_cells(shown, item) for item in (shown.dataset.items(page) if len(page) else ())], len(numbers)
+
+
+def _cells(shown: Shown, item: Item) -> dict[str, object]:
+    named = {name: getattr(item, name) for name in ("row_number", "split", "input", "output")}
+    return named | {"marks": [item.label, *item.tags], "shown": shown}
