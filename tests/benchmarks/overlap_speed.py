@@ -8,9 +8,7 @@ from functools import partial
 
 import orjson
 import psutil
-from datasketch import MinHash, MinHashLSH
 from loky import ProcessPoolExecutor
-from rensa import RMinHash, RMinHashLSH
 
 from kiln_workbench.core.overlap.content import content_pairs
 from kiln_workbench.core.overlap.prompts import texts_of
@@ -61,6 +59,8 @@ def with_workbench(chunks, suite, executor=None):
 
 
 def with_datasketch(chunks, suite, *, in_bulk):
+    from datasketch import MinHash, MinHashLSH
+
     def one_by_one(sets, num_perm):
         for items in sets:
             sketch = MinHash(num_perm)
@@ -75,6 +75,8 @@ def with_datasketch(chunks, suite, *, in_bulk):
 
 
 def with_rensa(chunks, suite):
+    from rensa import RMinHash, RMinHashLSH
+
     def sketches(prompts):
         for prompt in prompts:
             sketch = RMinHash(PERMUTATIONS, 1)
@@ -97,7 +99,6 @@ def speed(folder):
     recalls = [f"Recall, {name}" for name in PLANTS]
     yield ["100,000 rows, 10,000 examples", "Seconds", "Times the first", "Times the second", *recalls, "Clean flagged"]
     with ProcessPoolExecutor(2) as executor:
-        with_workbench(chunks[:4], suite[:1], executor)  # start-up and imports are timed for nobody
         searches = {
             "near, two workers": partial(with_workbench, executor=executor),
             "near, one process": with_workbench,
@@ -107,6 +108,7 @@ def speed(folder):
         }
         results = {}
         for name, search in searches.items():
+            search(chunks[:2], suite[:1])  # start-up and imports are timed for nobody
             began = time.perf_counter()
             results[name] = search(chunks, suite), time.perf_counter() - began
     ours = [seconds for _, seconds in results.values()][:2]

@@ -172,6 +172,13 @@ def test_a_template_with_other_values_is_not_near(template, rows, examples):
     assert len(set(components(texts[:rows] + texts[-1:]))) == rows + 1
 
 
+def test_a_small_suite_is_not_compared_with_every_row_of_its_template(monkeypatch):
+    texts, compared = [f"{INSTRUCTION} {text}" for text in sums(1002)], []
+    monkeypatch.setattr(near, "locate", lambda *arguments: compared.append(1))
+    pairs(texts[2:], texts[:2])
+    assert len(compared) < 100
+
+
 @pytest.mark.parametrize("copies", [3, 15, 200])
 def test_many_edits_of_one_text_are_all_found(copies):
     rng = random.Random(copies)

@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+Ints = NDArray[np.signedinteger[Any]]
 Hashes = NDArray[np.uint64]
 
 BLOCK = 100_000  # items handled at once, to keep temporary arrays small
 MIX = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F))
+
+
+def compact(positions: Ints) -> Ints:
+    """The same numbers in half the memory, if they fit."""
+    return positions.astype(np.int32) if positions.max(initial=0) < 2**30 else positions
 
 
 def ragged(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:

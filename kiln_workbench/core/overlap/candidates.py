@@ -42,9 +42,12 @@ class _Forms:
         new = np.unique(text[~self.known[text]])
         self.known[new] = True
         self.is_form[new] = self._values(self.target, self.target.core_start[new], self.target.core_end[new]) > 0
-        pairs = np.flatnonzero(self.is_form[text])
+        starts, ends, target = self.source.needles.start, self.source.needles.end, self.target
+        template = target.offsets[text + 1] - target.offsets[text] - (target.core_end[text] - target.core_start[text])
+        # A needle that is longer than the text's template can match only by taking in the text's own words too.
+        pairs = np.flatnonzero(self.is_form[text] | ((template > 0) & (ends[needle] - starts[needle] > template + 1)))
         needles, which = np.unique(needle[pairs], return_inverse=True)
-        values = self._values(self.source, self.source.needles.start[needles], self.source.needles.end[needles])[which]
+        values = self._values(self.source, starts[needles], ends[needles])[which]
         limited = allowed.copy()
         limited[pairs] = np.where(values, allowed_edits(values, values, has_exact=True), allowed[pairs])
         return limited

@@ -19,6 +19,8 @@ _FEWEST_FOR_A_SLIP = 4  # words that a text needs before it survives a typing sl
 FEWEST_FOR_A_CHANGE = 10  # another word,
 _FEWEST_FOR_A_NUMBER = 12  # or another number
 _END_SENTENCES = 3
+_LONGEST_SCREENED = 1000  # a quick refusal for short texts, but quadratic
+_HINT = 32  # edits to try first, so that long texts cost by their differences
 _NUDGES = (0, -1, 1, -2, 2, -3, 3)
 
 
@@ -52,11 +54,15 @@ def allowed_edits(length: Any, words: Any, has_exact: Any) -> Ints:
 
 def locate(needle: list[int], words: float, haystack: Wording, allowed: int) -> tuple[int, int] | None:
     """The stretch of the haystack that is within `allowed` edits of the needle, if there is one."""
-    if not LCSseq.similarity(needle, haystack.words, score_cutoff=len(needle) - allowed):
+    if len(needle) < _LONGEST_SCREENED and not LCSseq.similarity(
+        needle, haystack.words, score_cutoff=len(needle) - allowed
+    ):
         return None
 
     def distance(stretch: tuple[int, int]) -> int:
-        return Levenshtein.distance(needle, haystack.words[stretch[0] : stretch[1]], score_cutoff=allowed)
+        return Levenshtein.distance(
+            needle, haystack.words[stretch[0] : stretch[1]], score_cutoff=allowed, score_hint=_HINT
+        )
 
     ends = set(haystack.bounds)
     if words < LONG:
@@ -86,7 +92,11 @@ def occurrences(needle: list[int], haystack: list[int]) -> Iterator[tuple[int, i
 
 
 def edits_between(needle: list[int], found: list[int]) -> list[Edit]:
-    return [Edit(*places) for tag, *places in Levenshtein.opcodes(needle, found).as_list() if tag != "equal"]
+    return [
+        Edit(*places)
+        for tag, *places in Levenshtein.opcodes(needle, found, score_hint=_HINT).as_list()
+        if tag != "equal"
+    ]
 
 
 def is_light(needle: list[int], found: list[int], edits: list[Edit], spellings: Mapping[int, str]) -> bool:
@@ -128,5 +138,8 @@ def _anchored(needle: list[int], haystack: list[int], allowed: int) -> tuple[int
         for end in (usual, close[-1])
     ]
     return min(
-        guesses, key=lambda guess: Levenshtein.distance(needle, haystack[guess[0] : guess[1]], score_cutoff=allowed)
+        guesses,
+        key=lambda guess: Levenshtein.distance(
+            needle, haystack[guess[0] : guess[1]], score_cutoff=allowed, score_hint=_HINT
+        ),
     )

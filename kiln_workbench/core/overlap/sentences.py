@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.arrays import MIX, Ints, batches, firsts
+from kiln_workbench.core.overlap.arrays import MIX, Ints, batches, compact, firsts
 from kiln_workbench.core.overlap.words import EXACT, PART, STARTS_SENTENCE, STARTS_TURN, WORD
 
 LONG = 8  # words; less than this counts only as whole sentences, and not as one turn of several
@@ -22,10 +22,10 @@ class Sentences:
     """Every sentence of every text, numbered in order. `repeats` is how many texts hold each."""
 
     def __init__(self, codes: NDArray[np.uint32], offsets: Ints) -> None:
-        self.starts = np.append(np.flatnonzero(codes >= STARTS_SENTENCE), len(codes))
+        self.starts = compact(np.append(np.flatnonzero(codes >= STARTS_SENTENCE), len(codes)))
         count = len(self.starts) - 1
-        self.of_text = self.starts.searchsorted(offsets)
-        self.of_turn = np.append(np.flatnonzero(codes[self.starts[:-1]] & STARTS_TURN), count)
+        self.of_text = compact(self.starts.searchsorted(offsets))
+        self.of_turn = compact(np.append(np.flatnonzero(codes[self.starts[:-1]] & STARTS_TURN), count))
         self.hashes = hashes = np.empty(count, np.uint64)
         thirds, exact = np.zeros((2, count + 1), np.uint32)
         lengths = np.diff(self.starts)
@@ -38,15 +38,15 @@ class Sentences:
             thirds[1:][part] = np.add.reduceat(np.where(words & PART, 2, 3), cuts)
             exact[1:][part] = np.add.reduceat(words & EXACT != 0, cuts)
         self._thirds_before, self.exact_before = np.cumsum(thirds, out=thirds), np.cumsum(exact, out=exact)
-        order = np.argsort(hashes, kind="stable")
+        order = compact(np.argsort(hashes, kind="stable"))
         new = firsts(hashes[order])
         text = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(self.of_text))[order]
-        kind = np.cumsum(new) - 1
+        kind = np.cumsum(new, dtype=order.dtype) - 1
         self.repeats = np.empty(count, np.int32)
-        self.repeats[order] = np.bincount(kind[new | firsts(text)])[kind]
+        self.repeats[order] = compact(np.bincount(kind[new | firsts(text)]))[kind]
 
-    def size(self, first: Ints, last: Ints) -> NDArray[np.float64]:
-        return (self._thirds_before[last] - self._thirds_before[first]) / 3
+    def size(self, first: Ints, last: Ints) -> NDArray[np.float32]:
+        return np.asarray(np.divide(self._thirds_before[last] - self._thirds_before[first], 3, dtype=np.float32))
 
     def cores(self, bounds: Ints) -> tuple[Ints, Ints]:
         """Each run of sentences without the template at either end. A run that is all template stays whole."""
@@ -69,7 +69,7 @@ class Sentences:
         return np.array([first[own], last[own]])
 
     def _trimmed(self, bounds: Ints, template: float) -> tuple[Ints, Ints]:
-        own = np.concatenate([[-1], np.flatnonzero(self.repeats < template), [len(self.repeats)]])
+        own = compact(np.flatnonzero(np.concatenate([[True], self.repeats < template, [True]]))) - 1
         places = own.searchsorted(bounds)
         first = own[places[:-1]]
         return first, np.maximum(own[places[1:] - 1] + 1, first)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.arrays import BLOCK, MIX, Hashes, Ints, batches, firsts, ragged
+from kiln_workbench.core.overlap.arrays import BLOCK, MIX, Hashes, Ints, batches, compact, firsts, ragged
 from kiln_workbench.core.overlap.sentences import Sentences
 from kiln_workbench.core.overlap.words import STARTS_TURN, WORD
 
@@ -27,14 +27,14 @@ class Needles(NamedTuple):
     text: Ints
     start: Ints
     end: Ints
-    size: NDArray[np.float64]
+    size: NDArray[np.float32]
     has_exact: NDArray[np.bool_]
     sentence: Hashes  # its hash, if the needle is one sentence; else 0
 
     @classmethod
     def of(cls, sentences: Sentences, first: Ints, last: Ints) -> Needles:
         return cls(
-            sentences.of_text.searchsorted(first, "right") - 1,
+            compact(sentences.of_text.searchsorted(first, "right")) - 1,
             sentences.starts[first],
             sentences.starts[last],
             sentences.size(first, last),
