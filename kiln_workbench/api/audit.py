@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from kiln_workbench.api.overlap import as_example, find_overlap
 from kiln_workbench.core.column import Positions
-from kiln_workbench.core.overlap.report import OverlapReport
+from kiln_workbench.core.overlap.report import OverlapReport, Pair
 from kiln_workbench.core.rows import Level, Partition, checked_level
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.models.embeddings import Embedder
@@ -43,30 +43,45 @@ class Comparison(NamedTuple):
     report: OverlapReport
     eval_rows: list[int]
 
+    def to_json(self) -> dict[str, Any]:
+        pairs = [
+            {"eval_row_number": self.eval_rows[pair.example_index], **pair._asdict()} for pair in self.report.pairs
+        ]
+        return {"train": self.train, "eval": self.eval, **self.report.to_json(), "pairs": pairs}
+
+    @property
+    def title(self) -> str:
+        return f"{self.eval} against {self.train}"
+
+    def pairs_view(self, pairs: Sequence[Pair]) -> Markup:
+        """Some of the report's pairs, side by side, under their row numbers."""
+        numbered = (pair._replace(example_index=self.eval_rows[pair.example_index]) for pair in pairs)
+        return html.pairs(numbered, f"{self.eval}, row", f"{self.train}, row")
+
     def view(self, most: int | None) -> Markup:
-        pairs = [pair._replace(example_index=self.eval_rows[pair.example_index]) for pair in self.report.pairs[:most]]
+        pairs = self.report.pairs[:most]
         rest = len(self.report) - len(pairs)
         return html.flow(
-            html.heading(f"{self.eval} against {self.train}"),
+            html.heading(self.title),
             html.note(self.report.summary, "warning" if self.report else "success"),
-            html.pairs(pairs, f"{self.eval}, row", f"{self.train}, row") if pairs else None,
+            self.pairs_view(pairs) if pairs else None,
             html.muted(f"And {rest:,} more pairs; a saved audit has them all.") if rest else None,
         )
 
 
 class Audit:
-    """It is true if it found any overlap."""
+    """It is true if it found any overlap. `caveats` say which rows it did not look at."""
 
-    def __init__(self, title: str, comparisons: Sequence[Comparison]) -> None:
-        self.title, self.comparisons = title, list(comparisons)
+    def __init__(self, title: str, comparisons: Sequence[Comparison], caveats: Sequence[str] = ()) -> None:
+        self.title, self.comparisons, self.caveats = title, list(comparisons), list(caveats)
 
     def __len__(self) -> int:
         return sum(len(comparison.report) for comparison in self.comparisons)
 
     @property
     def summary(self) -> str:
-        lines = (f"{each.eval} against {each.train}: {each.report.summary}" for each in self.comparisons)
-        return "\n".join(lines) or "There is only one partition, so nothing to compare."
+        lines = (f"{each.title}: {each.report.summary}" for each in self.comparisons)
+        return "\n".join([*lines, *self.caveats]) or "There is only one partition, so nothing to compare."
 
     def to_pandas(self) -> pd.DataFrame:
         import pandas as pd
@@ -80,7 +95,8 @@ class Audit:
         return pd.DataFrame(pairs, columns=["train", "eval", "eval_row_number", *names])
 
     def view(self, most: int | None = _PAIRS_SHOWN) -> Markup:
-        return html.flow([each.view(most) for each in self.comparisons] or html.note(self.summary))
+        found = [each.view(most) for each in self.comparisons] or html.note(self.summary)
+        return html.flow([html.note(caveat, "warning") for caveat in self.caveats], found)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """One HTML file with every pair. It runs no script and loads nothing."""
@@ -115,15 +131,19 @@ def audit_files(
     **options: Any,
 ) -> Audit:
     """Compares any two sources that could be imported, with no workspace. `eval_columns` defaults to `columns`."""
-    level, compute, sides = checked_level(level), Compute(Embedder(None)), []
+    level, compute, sides, caveats = checked_level(level), Compute(Embedder(None)), [], []
     mappings = columns, columns if eval_columns is None else eval_columns
     with storage_errors(), TemporaryDirectory() as folder:
         for side, source, mapping, filename in zip(("train", "eval"), (train, eval), mappings, filenames, strict=True):
             reading = ImportOptions.parse({"columns": mapping, **options})
             corpus, _, report = ingest(source, reading, Path(folder, side), compute, filename=filename)
             sides.append((report.source, corpus, corpus.everything))
+            if skipped := len(report.skipped):
+                caveats.append(f"Not compared: {skipped:,} bad row{'s' * (skipped != 1)} of {report.source}.")
         comparison = _compare(sides[0], sides[1], level)
-    return Audit(f"Leak audit of {comparison.eval} against {comparison.train}", [comparison])
+    if comparison.train == comparison.eval:
+        comparison = comparison._replace(train=f"{comparison.train} (train)", eval=f"{comparison.eval} (eval)")
+    return Audit(f"Leak audit of {comparison.title}", [comparison], caveats)
 
 
 def _compare(train: tuple[str, Corpus, Positions], tested: tuple[str, Corpus, Positions], level: Level) -> Comparison:

@@ -33,6 +33,7 @@ from kiln_workbench.store.suites import StoredSuite
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kiln_workbench.api.admission import Admission
     from kiln_workbench.views.figure import Chart
 
 _POLL_SECONDS = 0.1
@@ -61,6 +62,12 @@ class BaseJob(ABC):
         if not record.finished:
             revive(self._queue)
         return record
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether it has run to its end, and passed its gate if it had one."""
+        record = self.record
+        return record.finished and not record.failure and record.gate_outcome in (None, "promoted", "kept")
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
         """Returns once nothing more will happen, whether the job succeeded or not. Interrupting it stops no job."""
@@ -108,7 +115,13 @@ class BaseJob(ABC):
         record = self.record
         arms = record.evaluation.arms if record.evaluation and record.evaluated else []
         return [
-            EvalRun(adapter=arm.adapter_name, base_model=arm.base_model, result=self._files.result(at))
+            EvalRun(
+                adapter=arm.adapter_name,
+                base_model=arm.base_model,
+                seen_examples=arm.seen_examples,
+                caveat=arm.caveat,
+                result=self._files.result(at),
+            )
             for at, arm in enumerate(arms)
         ]
 
@@ -148,6 +161,7 @@ class Job(BaseJob):
     """A training job, with its evaluation and gate."""
 
     kind = "training"
+    admission: Admission | None = None  # on the object that submitting returns
 
     @property
     def status(self) -> JobStatus:

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
+from kiln_workbench.api.adapters import Adapter
 from kiln_workbench.api.admission import Admission, admitted
 from kiln_workbench.api.job import EvalJob, Job
+from kiln_workbench.api.overlap import find_overlap
 from kiln_workbench.core.errors import WorkbenchError, require_extra
 from kiln_workbench.core.generation import Generation
-from kiln_workbench.core.schema import checked_name
 from kiln_workbench.core.suite import SuiteDefinition, overridden
 from kiln_workbench.core.training_request import SftRequest, TrainingRequest
 from kiln_workbench.jobs.evaluating import judge_names
@@ -21,6 +22,7 @@ from kiln_workbench.jobs.records import Arm, EvalPlan, JobRecord, TrainingPlan
 from kiln_workbench.models.endpoint import api_key, openai_client, resolve_base_url
 from kiln_workbench.models.limits import resolve_model
 from kiln_workbench.store.adapters import Endpoint
+from kiln_workbench.store.admitted import read_admitted
 from kiln_workbench.store.database import now_ms
 from kiln_workbench.store.files import storage_errors
 from kiln_workbench.store.job_files import JobFiles, sync_folder
@@ -34,16 +36,16 @@ MOST_ARMS = 8
 
 
 def submit_training(wb: Workbench, request: TrainingRequest) -> Job:
-    name = request.config.output_name
-    name = None if name is None else checked_name(name, "invalid_adapter_name")
     provider, queue = _provider_of(request), Queue(wb.root)
     if not provider:
         require_extra("train")
     with _new_job(queue) as files:
         admission = admitted(wb, request, files.data)
-        plan = _training_plan(admission, files, name, provider)
+        plan = _training_plan(admission, files, provider)
         _enqueue(wb, queue, files, training=plan, evaluation=_post_eval_plan(wb, admission, plan, files))
-    return Job(queue, files.job_id)
+    job = Job(queue, files.job_id)
+    job.admission = admission
+    return job
 
 
 def submit_evaluation(
@@ -57,7 +59,7 @@ def submit_evaluation(
         message = f"Give a list of 1 to {MOST_ARMS} adapters."
         raise WorkbenchError("eval_invalid_request", message, 'None or "" stands for the base model.')
     stored = wb.suites[suite].stored if isinstance(suite, str) else StoredSuite.of(suite)
-    named = {name: wb.adapters[name].arm for name in adapters if name}
+    named = {name: _audited(wb, wb.adapters[name], stored.definition) for name in adapters if name}
     base = next((_base_of(arm) for arm in named.values()), None)
     arms = [named[name] if name else base or wb.adapters.arm(None) for name in adapters]
     if len({arm.label for arm in arms}) < len(arms):
@@ -102,7 +104,7 @@ def _provider_of(request: TrainingRequest) -> Endpoint | None:
     return Endpoint(model=request.provider.base_model, base_url=address)
 
 
-def _training_plan(admission: Admission, files: JobFiles, name: str | None, provider: Endpoint | None) -> TrainingPlan:
+def _training_plan(admission: Admission, files: JobFiles, provider: Endpoint | None) -> TrainingPlan:
     request, rows, continued = admission.request, admission.training_data.rows, admission.base_adapter
     if provider and rows <= PROVIDER_NEEDS_MORE_THAN:
         message = f"A provider needs more than {PROVIDER_NEEDS_MORE_THAN} rows, and {rows} were admitted."
@@ -120,7 +122,7 @@ def _training_plan(admission: Admission, files: JobFiles, name: str | None, prov
     return TrainingPlan(
         job_type=job_type,
         request_fields=fields,
-        adapter_name=name or f"{job_type}-{files.job_id[:8]}",
+        adapter_name=(request.config.output_name or "").strip() or f"{job_type}-{files.job_id[:8]}",
         base_model=provider.model if provider else fields["config"]["base_model"],
         base_adapter_id=continued.job_id if continued else None,
         provider=provider,
@@ -161,6 +163,13 @@ def _eval_plan(wb: Workbench, suite: SuiteDefinition, arms: list[Arm], override:
         generation_fields=override.model_dump(mode="json", exclude_unset=True) if override else None,
         seed=overridden(suite.generation, override).seed or 0,
     )
+
+
+def _audited(wb: Workbench, adapter: Adapter, suite: SuiteDefinition) -> Arm:
+    corpora = (read_admitted(each.data_folder, wb.compute) for each in adapter.lineage)
+    reports = (find_overlap(corpus, corpus.everything, suite.examples, "near") for corpus in corpora)
+    seen = {pair.example_index for report in reports for pair in report.pairs}
+    return adapter.arm.model_copy(update={"seen_examples": len(seen)})
 
 
 def _base_of(arm: Arm) -> Arm:

@@ -92,7 +92,11 @@ class Workbench:
         """Runs every check that `train_sft` or `train_grpo` would, and queues nothing."""
         from kiln_workbench.api.admission import admitted
 
-        return admitted(self, self._request(GrpoRequest if self._holds_groups(request) else SftRequest, request), None)
+        return admitted(self, self._fitting_request(request), None)
+
+    def train(self, **request: Any) -> Job:
+        """`train_grpo` if the data is reward groups, else `train_sft`."""
+        return self.submit(self._fitting_request(request))
 
     def train_sft(self, **request: Any) -> Job:
         """Takes one of `dataset`, `dataset_path` and `examples`, and `config`, `post_eval` and `provider`."""
@@ -154,6 +158,9 @@ class Workbench:
         if isinstance(path := fields.get("dataset_path"), os.PathLike):
             fields = fields | {"dataset_path": os.fspath(path)}
         return kind.parse(fields)
+
+    def _fitting_request(self, fields: dict[str, Any]) -> TrainingRequest:
+        return self._request(GrpoRequest if self._holds_groups(fields) else SftRequest, fields)
 
     def _holds_groups(self, request: dict[str, Any]) -> bool:
         if isinstance(name := request.get("dataset"), str) and name != CORRECTIONS:

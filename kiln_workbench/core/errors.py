@@ -30,6 +30,9 @@ class WorkbenchError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\nHint: {self.hint}"
 
+    def to_json(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "hint": self.hint}
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Errors cross process boundaries, and subclasses differ in their constructors.
         return Exception.__new__, (type(self), self.message), self.__dict__
@@ -41,6 +44,9 @@ class OverlapError(WorkbenchError):
     def __init__(self, message: str, hint: str, report: OverlapReport) -> None:
         super().__init__("training_invalid_request", message, hint)
         self.report = report
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"overlap": self.report.to_json()}
 
 
 class RowProblem(NamedTuple):
@@ -60,6 +66,9 @@ class BadRowsError(WorkbenchError):
             listed.append(f"  and {count - _PROBLEMS_SHOWN:,} more")
         super().__init__(code, "\n".join([f"{source} has {count:,} bad row{'s' * (count != 1)}:", *listed]), hint)
         self.problems = list(problems)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"problems": [problem._asdict() for problem in self.problems]}
 
 
 def has_extra(extra: Extra) -> bool:
