@@ -110,6 +110,7 @@ def eval_html(job: EvalJob) -> str:
     return html.styled(
         html.heading(f"Evaluation on {detail.suite_name}", html.badge(detail.state), subtitle=job.id),
         _standing(detail),
+        [html.note(run.caveat, "warning") for run in detail.runs if run.caveat],
         [html.table(["Model", measure, "Passed", "Macro-F1", "Cut off"], cells), job.plot_accuracy()]
         if cells
         else None,

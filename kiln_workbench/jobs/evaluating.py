@@ -73,6 +73,7 @@ def evaluate_arms(record: JobRecord, reporter: Reporter) -> Evaluated:
     accuracies = [result.accuracy for result in results]
     if request is None or plan.min_accuracy is None:
         sentences = [f"{arm.label}: {result}." for arm, result in zip(plan.arms, results, strict=True)]
+        sentences += [arm.caveat for arm in plan.arms if arm.caveat]
         if request and request.post_eval and request.post_eval.data_scope == "train-set-eval":
             sentences.insert(0, "A train-set diagnostic, which says nothing of unseen data.")
         return Evaluated(accuracies=accuracies, verdict=" ".join(sentences))

@@ -25,6 +25,7 @@ class Arm(Model):
     adapter_id: str | None = None
     adapter_name: str | None = None
     endpoint: Endpoint | None = None
+    seen_examples: int | None = None
 
     @classmethod
     def of(cls, adapter: AdapterRecord, name: str) -> Arm:
@@ -35,6 +36,12 @@ class Arm(Model):
     @property
     def label(self) -> str:
         return self.adapter_name or BASE_LABEL
+
+    @property
+    def caveat(self) -> str | None:
+        if not self.seen_examples:
+            return None
+        return f"{self.label} was trained on rows that overlap {self.seen_examples:,} of these examples."
 
 
 class TrainingPlan(Model):

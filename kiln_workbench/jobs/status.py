@@ -68,10 +68,12 @@ class EvalStatus(Status):
 
 
 class EvalRun(Model):
-    """`adapter` is None for the base model."""
+    """`adapter` is None for the base model. In an eval job, `seen_examples` overlap what it was trained on."""
 
     adapter: str | None
     base_model: str
+    seen_examples: int | None
+    caveat: str | None
     result: EvalResult
 
     @property

@@ -12,12 +12,12 @@ from kiln_workbench.store import compute
 from tests.jobs.helpers import ENDLESS, LEARNS, ROWS, gate, run_here, toy_suite, until
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+WORKER = {**LOOPBACK, "nthreads": 1, "memory_limit": 0}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {**LOOPBACK, "nthreads": 1, "memory_limit": 0}
-    workers = {name: {"cls": Nanny, "options": options} for name in ("one", "two")}
+    workers = {name: {"cls": Nanny, "options": WORKER} for name in ("one", "two")}
     with SpecCluster(workers, {"cls": Scheduler, "options": LOOPBACK}) as cluster, Client(cluster) as connected:
         connected.wait_for_workers(2)
         yield connected
@@ -59,11 +59,9 @@ def test_a_cuda_job_waits_for_a_worker_with_a_gpu(wb, train, client):
     states = lambda dask_scheduler: [task.state for task in dask_scheduler.tasks.values()]  # noqa: E731
     until(lambda: "no-worker" in client.run_on_scheduler(states))
 
-    async def declare_a_gpu(dask_worker):
-        await dask_worker.set_resources(GPU=1)
-
     (wb.root / "jobs" / job.id / "stop").touch()
-    client.run(declare_a_gpu, workers=list(client.nthreads())[:1])
+    client.cluster.worker_spec["gpu"] = {"cls": Nanny, "options": {**WORKER, "resources": {"GPU": 1}}}
+    client.cluster.scale(3)
     assert future.result(60).code == "cancelled"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kiln_workbench import WorkbenchError
-from tests.jobs.helpers import LEARNS, QUICK, ROWS, gate, run_here, run_one_stage, toy_suite
+from tests.jobs.helpers import LEARNS, QUICK, ROWS, gate, run_here, run_one_stage, submit_to, toy_suite
 from tests.models.tiny import toy_rows
 
 NO_CHANGE = {**QUICK, "learning_rate": 1e-9}
@@ -85,7 +85,28 @@ def test_adapters_compare_on_the_suite_as_it_was_at_submission(wb, train):
     run_here(job)
     assert [(run.adapter, run.result.accuracy > 0.9) for run in job.detail.runs] == [(None, False), ("v1", True)]
     assert (len(wb.jobs), list(wb.jobs.evals)) == (1, [job])
-    assert "100.0%" in job._repr_html_() or "96.7%" in job._repr_html_()
+    assert f"{job.result.accuracy:.1%}" in job._repr_html_()
+
+
+def test_an_evaluation_says_how_many_examples_were_trained_on(wb, provider):
+    texts = ["Where did I leave the spare keys?", "How tall is an adult giraffe?", "Name a river in Peru."]
+    seen, other, unseen = ({"input": text, "output": "yes"} for text in texts)
+    rows = [item.row for item in wb.datasets.create("source", [seen, other]).rows()]
+    run_here(submit_to(wb, provider, rows=[*ROWS[:12], *rows]))
+    wb.suites.create("mixed", [seen, unseen])
+    job = run_here(wb.compare("mixed", [None, "hosted"]))
+    assert [run.seen_examples for run in job.runs] == [None, 1]
+    assert "overlap 1 of these" in repr(job) and "overlap 1 of these" in job._repr_html_()
+    assert [chat["model"] == "base" for chat in provider.chats] == [True, True, False, False]
+
+
+def test_a_judge_is_the_adapter_that_held_its_name_at_submission(wb, provider):
+    judge = run_here(submit_to(wb, provider, "judge")).adapter
+    toy_suite(wb, count=2, default_scorer={"kind": "llm_judge", "judge_adapter": "judge"})
+    job = wb.evaluate("toy", "judge")
+    run_here(submit_to(wb, provider, "judge"))
+    provider.reply = lambda request: "1" if request["model"] == judge.endpoint.model else "0"
+    assert run_here(job).result.accuracy == 1
 
 
 def test_admitted_rows_live_as_long_as_any_descendant(wb, train):

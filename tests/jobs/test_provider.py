@@ -4,6 +4,7 @@ import pytest
 
 from kiln_workbench import OverlapError, WorkbenchError
 from kiln_workbench.jobs import at_provider
+from kiln_workbench.jobs.stages import run_stage
 from tests.jobs.helpers import ROWS, gate, run_here, stop_workers, submit_to, toy_suite, until, workers_of
 from tests.models.tiny import LABELS, toy_rows
 
@@ -58,6 +59,21 @@ def test_a_lost_reply_and_an_outage_start_no_second_job(wb, provider):
     job = run_here(submit_to(wb, provider))
     assert (job.status.state, len(provider.jobs)) == ("completed", 1)
     assert "not available" in job.logs()
+
+
+def test_a_stage_that_is_run_again_does_its_work_once(wb, provider):
+    record = submit_to(wb, provider).record
+    outcome, requests = run_stage(wb.root, record), len(provider.received)
+    assert run_stage(wb.root, record) == outcome and len(provider.received) == requests
+
+
+def test_a_job_that_died_before_it_heard_the_providers_reply_finds_it_again(wb, provider):
+    job = submit_to(wb, provider)
+    for number in range(3):
+        provider.answer("POST", "/v1/fine_tuning/jobs", {}, {"model": "base", "training_file": f"file-{number}"})
+    (wb.root / "jobs" / job.id / "provider.json").write_text('{"file_id": "file-0"}')
+    assert run_here(job).adapter.receipt["provider_job_id"] == "ftjob-1"
+    assert (len(provider.jobs), provider.files) == (3, {})
 
 
 def test_a_failure_at_the_provider_fails_the_job(wb, provider):
