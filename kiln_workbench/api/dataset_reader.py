@@ -69,6 +69,12 @@ class DatasetReader:
         """What `resplit` would do with these settings. Nothing is written."""
         return SplitPreview(self._wb, self.folder.current(), settings)
 
+    def label_fields(self) -> dict[str, bool]:
+        """What `stratify_by` could be, and whether each one's values repeat as labels do. Judged on a sample."""
+        from kiln_workbench.api.label_fields import label_fields
+
+        return label_fields(self.folder.current().state)
+
     def split_json(self) -> Iterator[bytes]:
         """The bytes of split.json, in pieces."""
         return self.folder.current().files[SPLIT].pieces()

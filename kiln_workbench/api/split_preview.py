@@ -51,6 +51,12 @@ class SplitPreview:
     def num_moved(self) -> int:
         return int((self.partitions != self._snapshot.partitions).sum())
 
+    @property
+    def is_saved(self) -> bool:
+        """Whether the dataset is split just so already. The same settings can move rows that an edit held in place."""
+        manifest = self._snapshot.manifest
+        return (self.config, self.policy) == (manifest.split_config, manifest.split_policy) and not self.num_moved
+
     @cached_property
     def moved(self) -> list[Move]:
         return moves_between(self._snapshot.partitions, self.partitions)

@@ -20,7 +20,7 @@ Points = Sequence[tuple[float, float]]
 
 _SERIES = (COLOURS["accent"], COLOURS["good"], "#7f72d8", GREY, "#2aa6b8", "#a58a5c")
 _SIZE_BANDS = {"1": 1, "2": 2, "3–5": 3, "6–10": 6, "11–100": 11, "101–1k": 101, "over 1k": 1001}
-_MOST_LABELS = 20
+MOST_LABELS = 20
 
 
 class Accuracy(NamedTuple):
@@ -96,10 +96,10 @@ def lengths(by_partition: Mapping[str, Sequence[int]], unit: str = "Characters",
     return finish(axes, "Row lengths by partition")
 
 
-def label_balance(counts: Mapping[str, Mapping[str, int]], width: int = 620) -> Chart:
-    """`counts[label][partition]` rows. Each bar is one label, divided among the partitions; the commonest are shown."""
+def label_balance(counts: Mapping[str, Mapping[str, int]], width: int = 620, num_labels: int = 0) -> Chart:
+    """`counts[label][partition]` rows, a bar for each of the commonest labels. Give `num_labels` if there are more."""
     totals = Counter({label: sum(each.values()) for label, each in counts.items()})
-    labels = [label for label, _ in totals.most_common(_MOST_LABELS)]
+    labels = [label for label, _ in totals.most_common(MOST_LABELS)]
     axes = new_axes(width, 80 + 22 * len(labels), grid=None)
     left = np.zeros(len(labels))
     for name in PARTITIONS:
@@ -108,8 +108,8 @@ def label_balance(counts: Mapping[str, Mapping[str, int]], width: int = 620) -> 
         left += shares
     axes.set_yticks(range(len(labels)), [f"{short(label)}  ({totals[label]:,})" for label in labels])
     axes.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.6))
-    if len(counts) > len(labels):
-        axes.set_xlabel(f"The {len(labels)} commonest of {len(counts):,} labels")
+    if (num_labels := max(num_labels, len(counts))) > len(labels):
+        axes.set_xlabel(f"The {len(labels)} commonest of {num_labels:,} labels")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     add_legend(axes)
     return finish(axes, "Each label's rows by partition")
@@ -158,7 +158,7 @@ def confusion_matrix(labels: Sequence[str], matrix: Sequence[Sequence[int]], wid
     counts = np.asarray(matrix).reshape(len(labels), len(labels))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
-    kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_LABELS])
+    kept = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_LABELS])
     axes = new_axes(width, 150 + 26 * len(kept), grid=None)
     cells = np.full((len(kept), len(kept), 4), to_rgba(GREY, 0.07))
     for y, x in zip(*np.nonzero(counts[np.ix_(kept, kept)]), strict=True):

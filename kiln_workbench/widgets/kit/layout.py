@@ -28,6 +28,11 @@ def show(widget: Widget, shown: bool = True) -> Widget:
     return widget
 
 
+def fade(widget: Widget, faded: bool = True) -> None:
+    """Marks what is out of date while its successor is worked out."""
+    (widget.add_class if faded else widget.remove_class)("kw-faded")
+
+
 def as_widgets(children: Sequence[object]) -> list[Widget]:
     return [child if isinstance(child, Widget) else Html(child) for child in children if child is not None]
 
