@@ -10,7 +10,7 @@ from kiln_workbench.core.schema import Model, Seed
 
 DEFAULT_BASE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SFT_RATE = 1e-3
-ONLINE_SFT_RATE = 2e-4
+ONLINE_SFT_RATE = 3e-4
 GRPO_RATE = 1e-4
 
 

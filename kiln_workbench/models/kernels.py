@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from typing import Any
 
@@ -12,6 +13,11 @@ from torch import Tensor
 # torch's default for float32 is MKL, which leaves the widest instructions of some x86 processors unused.
 _HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _LEAST_WIDTH = 256  # below this, setting up a kernel costs more than it saves
+
+# Two caches keep a compiled kernel for each shape. Our shapes change at every step, so at their usual 1,024 entries
+# they would fill over half a gigabyte with kernels that are never used again.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "96")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,6 +1,6 @@
 """SFT, GRPO and evaluation on SmolLM2-135M-Instruct, against TRL and plain transformers.
 
-    python -m tests.benchmarks.training [short] [long] [grpo] [eval] [reward] [sft-rates] [grpo-rates]
+    python -m tests.benchmarks.training [short] [long] [grpo] [eval] [reward] [sft-rates] [grpo-rates] [reward-long]
 
 With no argument it runs the first five. Each contender has a process of its own and one thread. Its time includes
 loading the model and tokenising, but no import. The rows come from Banking77 and GSM8K in ../shared/data.
@@ -85,10 +85,10 @@ def solution_groups():
     return groups
 
 
-def short_solution_groups():
-    """The shortest quarter, so that a short run sees enough of them."""
+def short_solution_groups(share=0.25):
+    """The shortest ones, so that a short run sees enough of them."""
     groups = solution_groups()
-    longest = sorted(len(str(group)) for group in groups)[len(groups) // 4]
+    longest = sorted(len(str(group)) for group in groups)[int(len(groups) * share)]
     return [group for group in groups if len(str(group)) <= longest]
 
 
@@ -242,6 +242,11 @@ def reward(name, groups, configs, trained=48, held_out=48):
         print(f"| {settings or 'defaults'} | {cells} |", flush=True)
 
 
+def rewards():
+    reward("Banking77", intent_groups(), [{}])
+    reward("GSM8K", short_solution_groups(), [{}])
+
+
 def grpo_rates():
     configs = [{"kl_estimator": kind, "learning_rate": rate} for rate in (1e-4, 1e-5) for kind in ("k3", "k1")]
     reward("Banking77", intent_groups(), configs)
@@ -265,11 +270,12 @@ SECTIONS = {
     "long": lambda: sft_race("that share nothing", long_rows(8), tuned=False),
     "grpo": grpo,
     "eval": evaluation,
-    "reward": lambda: reward("GSM8K", short_solution_groups(), [{}]),
+    "reward": rewards,
 }
 SLOW_SECTIONS = {
     "sft-rates": sft_rates,
     "grpo-rates": grpo_rates,
+    "reward-long": lambda: reward("GSM8K", short_solution_groups(0.42), [{}], trained=200, held_out=100),
 }
 
 if __name__ == "__main__":
