@@ -139,6 +139,6 @@ def _ways_out(request: TrainingRequest, suite: Suite, report: OverlapReport) -> 
         drop_rows = f"drop the rows with wb.datasets[{request.dataset!r}].without_overlap({suite.name!r})"
         ways.insert(len(ways) if suite.dataset else 0, drop_rows)
     hint = f'Either {", or ".join(ways)}, or set data_scope to "train-set-eval" for a diagnostic with no gate.'
-    if suite.dataset != request.dataset and any(kind in report.counts for kind in ID_KINDS.values()):
+    if not (named and suite.dataset == request.dataset) and any(kind in report.counts for kind in ID_KINDS.values()):
         hint += " The data and the suite have different sources, so a shared group or session id may be a coincidence."
     return hint

@@ -59,7 +59,7 @@ def preview_suite(dataset: Dataset, fields: dict[str, Any]) -> SuitePreview:
         examples=definition.examples[:_EXAMPLES_PREVIEWED] if definition else [],
         stats=stats,
         left_out=left_out,
-        default_scorer=definition and definition.default_scorer,
+        default_scorer=definition.default_scorer if definition else None,
         default_scorer_kind=definition.default_scorer.kind if definition else None,
         aggregation=request.aggregation,
         completions_per_example=request.aggregation.completions,

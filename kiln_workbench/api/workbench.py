@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from kiln_workbench.core.suite import SuiteDefinition
 
 HOME_VARIABLE = "KILN_WORKBENCH_HOME"
+_COUNTED = ("datasets", "suites", "jobs", "adapters")
 
 
 class Workbench:
@@ -147,10 +148,9 @@ class Workbench:
         return f"Workbench({str(self.root)!r})"
 
     def _repr_html_(self) -> str:
-        counts = {"Datasets": self.datasets, "Suites": self.suites, "Jobs": self.jobs, "Adapters": self.adapters}
         return html.styled(
             html.heading("Kiln Workbench", subtitle=str(self.root)),
-            html.tiles(*(html.tile(name, len(things)) for name, things in counts.items())),
+            html.tiles(*(html.tile(part.title(), len(getattr(self, part))) for part in _COUNTED)),
             html.muted("wb.ui() opens the app."),
         )
 

@@ -43,7 +43,7 @@ class SplitPolicy(Model):
     error_code = "dataset_invalid"
 
     link: Level = "prompt"
-    stratify_by: str | None = Field(None, min_length=1)
+    stratify_by: str | None = Field(default=None, min_length=1)
 
 
 SPLIT_FIELDS = (*SplitConfig.model_fields, *SplitPolicy.model_fields)

@@ -48,7 +48,7 @@ def messages_of(row: Row) -> list[Message]:
 
 
 def completions_of(row: Row) -> list[dict[str, Any]]:
-    completions: list[dict[str, Any]] = row.get("completions", row.get("rollouts", []))
+    completions: Any = row.get("completions", row.get("rollouts"))
     return completions if completions and not _completions_problem(row) else []
 
 

@@ -6,6 +6,7 @@ import os
 import weakref
 from array import array
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,7 +56,8 @@ class _Unopened(NamedTuple):
         return OpenFile(self.path, self.stamp).read(start, stop)
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """Some rows that lie close together. Calling it parses them, which makes it a RowChunk."""
 
     file: OpenFile

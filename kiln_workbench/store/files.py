@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -34,9 +34,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def sync(path: Path) -> None:
-    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -56,9 +54,11 @@ def write_atomically(path: Path, data: bytes) -> None:
             write_blocks(draft, [data])
             sync(draft)
             draft.replace(path)
-            sync(path.parent)
-        finally:
+        except BaseException:
             draft.unlink(missing_ok=True)
+            raise
+    with suppress(OSError):  # it has happened, whatever the disk says now
+        sync(path.parent)
 
 
 def check_version(found: object, newest: int, what: str) -> None:

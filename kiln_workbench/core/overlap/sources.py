@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kiln_workbench.core.column import Column, Positions
-from kiln_workbench.core.components import equal_key_edges, lowest_connected
+from kiln_workbench.core.components import Keys, equal_key_edges, lowest_connected
 from kiln_workbench.core.identity import DIGEST_PREFIX, ID_FIELDS, declared_id
 from kiln_workbench.core.overlap.links import prompt_keys
 from kiln_workbench.core.overlap.prompts import prompt_hashes
@@ -71,7 +71,8 @@ def group_examples(examples: Sequence[Example]) -> list[int]:
     """Components at the `prompt` level, for a suite that no dataset has grouped."""
     system, question = np.array([prompt_hashes(example.messages) for example in examples], np.uint64).T
     sources = [source_of(example) for example in examples]
-    shared = (Column.of(source.get(field) for source in sources).codes + 1 for field in ("normalized", *ID_FIELDS))
-    edges = np.concatenate([equal_key_edges(keys) for keys in (prompt_keys(system, question), *shared)])
+    keys: list[Keys] = [prompt_keys(system, question)]
+    keys += [Column.of(source.get(field) for source in sources).codes + 1 for field in ("normalized", *ID_FIELDS)]
+    edges = np.concatenate([equal_key_edges(each) for each in keys])
     components: list[int] = lowest_connected(len(examples), edges).tolist()
     return components
