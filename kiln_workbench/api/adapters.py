@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from markupsafe import Markup
+
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.generation import Generate, Generation, Prompt
-from kiln_workbench.core.rows import Message, messages_of, row_problem
+from kiln_workbench.core.rows import Message, content_text, messages_of, row_problem
 from kiln_workbench.jobs.evaluating import load_arm
 from kiln_workbench.jobs.queue import Queue
 from kiln_workbench.jobs.records import Arm
 from kiln_workbench.models.limits import resolve_model
 from kiln_workbench.store.adapters import AdapterRecord
+from kiln_workbench.store.job_files import read_rows
 from kiln_workbench.views import html
 
 if TYPE_CHECKING:
@@ -57,6 +60,11 @@ class Adapter:
         return active is not None and active.job_id == self.job_id
 
     @property
+    def standing(self) -> list[str]:
+        words = ["active" * self.is_active, self.gate_outcome, "by job id only" * (not self.holds_name)]
+        return [word for word in words if word]
+
+    @property
     def lineage(self) -> list[Adapter]:
         """Itself, then its ancestors. One that was deleted has its `data_folder` still, but no `path`."""
         return [Adapter(self._queue, record) for record in self._queue.adapters.lineage(self._record)]
@@ -64,6 +72,12 @@ class Adapter:
     @property
     def receipt(self) -> dict[str, Any]:
         return self._files.receipt()
+
+    @property
+    def system_prompt(self) -> str | None:
+        """That of the first row it was trained on. An adapter seldom does its task without it."""
+        first = next(read_rows(self._files.train_rows))["messages"][0]
+        return content_text(first.get("content")) if first["role"] == "system" else None
 
     @property
     def arm(self) -> Arm:
@@ -97,7 +111,8 @@ class Adapter:
     def __repr__(self) -> str:
         return f"<Adapter {self.name!r} of {self.base_model}, from job {self.job_id}>"
 
-    def _repr_html_(self) -> str:
+    def view(self) -> Markup:
+        """What it is and where it came from, as an HTML fragment."""
         data = self.training_data
         facts = {
             "Job": html.code(self.job_id),
@@ -106,7 +121,10 @@ class Adapter:
             "Continues": " ← ".join(ancestor.name for ancestor in self.lineage[1:]) or None,
             "Where": html.code(f"{self.endpoint.model} at {self.endpoint.base_url}" if self.endpoint else self.path),
         }
-        return html.styled(html.heading(self.name, *_badges(self)), html.facts(facts))
+        return html.flow(html.heading(self.name, *map(html.badge, self.standing)), html.facts(facts))
+
+    def _repr_html_(self) -> str:
+        return html.styled(self.view())
 
 
 class Adapters:
@@ -163,7 +181,10 @@ class Adapters:
         return f"<Adapters: {', '.join(adapter.reference for adapter in self) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        rows = [(one.name, html.inline(*_badges(one)), one.base_model, html.code(one.job_id)) for one in self]
+        rows = [
+            (one.name, html.inline(*map(html.badge, one.standing)), one.base_model, html.code(one.job_id))
+            for one in self
+        ]
         if not rows:
             return html.styled(html.empty("No adapters yet", "A training job makes one."))
         return html.styled(html.table(["Adapter", "Standing", "Base model", "Job"], rows))
@@ -189,8 +210,3 @@ def _answer(root: Path, arm: Arm, prompt: str | Sequence[Message], generation: d
             _last_used[key] = load_arm(root, arm)
         model = _last_used[key]
     return model([asked])[0][0].text
-
-
-def _badges(adapter: Adapter) -> list[object]:
-    words = ["active" * adapter.is_active, adapter.gate_outcome, "by job id only" * (not adapter.holds_name)]
-    return [html.badge(word) for word in words if word]

@@ -89,7 +89,7 @@ def job_html(job: Job) -> str:
             subtitle=f"{detail.job_type.upper()} of {detail.base_model} on {data.rows:,} rows of {source}",
         ),
         _standing(detail),
-        html.note(verdict, TONES.get(outcome or "", "info"), _gate_count(detail))
+        html.note(verdict, TONES.get(outcome or "", "info"), gate_count(detail))
         if verdict and not detail.error
         else None,
         job.plot_accuracy() if verdict and not detail.error else None,
@@ -123,7 +123,7 @@ def _standing(status: Status) -> object:
     return None if status.finished else [html.muted(status.phase), html.progress(status.phase_progress)]
 
 
-def _gate_count(detail: JobDetail) -> str | None:
+def gate_count(detail: JobDetail) -> str | None:
     count = detail.earlier_gates
     if not count:
         return None if count is None else "This is the first gate that this suite has judged."

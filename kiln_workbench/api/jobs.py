@@ -60,6 +60,10 @@ class _JobList(Generic[AnyJob]):
 class EvalJobs(_JobList[EvalJob]):
     """Those of evaluate and compare. A training job's id gives the evaluation that follows it."""
 
+    def statuses(self) -> list[EvalStatus]:
+        records = filter(None, (self._queue.find(job.id) for job in self))
+        return [eval_status(record, self._queue.files(record.id)) for record in records]
+
 
 class Jobs(_JobList[Job]):
     """Training jobs."""
@@ -72,10 +76,15 @@ class Jobs(_JobList[Job]):
         """How many gates this suite, as it is now, has judged. Deleting a job does not lower it."""
         return self._queue.count_gates(self._wb.suites[suite].stored.definition.content_sha256)
 
+    def summaries(self) -> list[dict[str, Any]]:
+        """Each job's settings and results."""
+        revive(self._queue)
+        return [self._summary(record) for record in self._queue.trainings()]
+
     def to_pandas(self) -> pd.DataFrame:
         import pandas as pd
 
-        rows = [self._summary(record) for record in self._records()]
+        rows = self.summaries()
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["job_id", "adapter_name", "state", "accuracy"])
 
     def plot(self, jobs: Sequence[Job | str] | None = None, width: int = 620) -> Chart:
@@ -88,15 +97,11 @@ class Jobs(_JobList[Job]):
         return job_views.results_chart({label: result for label, result in results.items() if result}, None, width)
 
     def _repr_html_(self) -> str:
-        rows = [self._summary(record) for record in self._records()]
+        rows = self.summaries()
         if not rows:
             return html.styled(html.empty("No jobs yet", "wb.train_sft(dataset=...) submits one."))
         more = html.muted(f"The newest {_MOST_LISTED}; to_pandas() has all.") if len(rows) > _MOST_LISTED else None
         return html.styled(job_views.jobs_table(rows[:_MOST_LISTED]), more)
-
-    def _records(self) -> list[JobRecord]:
-        revive(self._queue)
-        return self._queue.trainings()
 
     def _chosen(self, jobs: Sequence[Job | str] | None) -> dict[str, Job]:
         chosen = (

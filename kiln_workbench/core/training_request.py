@@ -13,7 +13,7 @@ from kiln_workbench.core.training_config import GrpoConfig, SftConfig
 
 CORRECTIONS = "corrections:active"
 _MAX_PROVIDER_SEED = 2**31 - 1
-_PROVIDER_OPTIONS = {"output_name", "auto_load", "base_model", "epochs", "batch_size", "seed"}
+PROVIDER_OPTIONS = {"output_name", "auto_load", "base_model", "epochs", "batch_size", "seed"}
 
 
 class PostEval(Model):
@@ -80,7 +80,7 @@ class SftRequest(_Request):
     def _suits_the_provider(self) -> Self:
         if self.provider is None:
             return self
-        if local := self.config.model_dump(exclude_defaults=True, exclude=_PROVIDER_OPTIONS):
+        if local := self.config.model_dump(exclude_defaults=True, exclude=PROVIDER_OPTIONS):
             raise ValueError(f"A provider does not take these options: {', '.join(local)}")
         if self.config.base_model not in (None, self.provider.base_model):
             raise ValueError("config.base_model differs from provider.base_model; leave it out")

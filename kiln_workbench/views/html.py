@@ -73,6 +73,10 @@ def code(value: object, block: bool = False) -> Markup:
     return el("div", value, cls="kw-code kw-block") if block else el("span", value, cls="kw-code")
 
 
+def json_block(value: object) -> Markup:
+    return code(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode(), block=True)
+
+
 def details(summary: object, *children: object) -> Markup:
     return el("details", el("summary", summary), flow(*children))
 

@@ -2,7 +2,7 @@
 
 from kiln_workbench.widgets.kit.controls import Cards, PageState, SplitSlider
 from kiln_workbench.widgets.kit.forms import Choice, Fold
-from kiln_workbench.widgets.kit.grid import Column, Grid
+from kiln_workbench.widgets.kit.grid import Column, Grid, GridRow
 from kiln_workbench.widgets.kit.guard import on_change
 from kiln_workbench.widgets.kit.layout import (
     Confirm,
@@ -18,6 +18,7 @@ from kiln_workbench.widgets.kit.layout import (
     tabs,
     toolbar,
 )
+from kiln_workbench.widgets.kit.pages import Pages
 from kiln_workbench.widgets.kit.panel import Panel
 from kiln_workbench.widgets.kit.transfer import Download, Upload
 
@@ -29,8 +30,10 @@ __all__ = [
     "Download",
     "Fold",
     "Grid",
+    "GridRow",
     "Html",
     "PageState",
+    "Pages",
     "Panel",
     "SplitSlider",
     "Upload",
