@@ -161,7 +161,7 @@ def pairs(overlaps: Iterable[Pair], example: str = "Suite example", row: str = "
     """Each overlap, with the words that differ marked. Pass only as many as should be shown."""
 
     def one(pair: Pair) -> Markup:
-        example_words, row_words = pair.marked()
+        example_words, row_words = map(_tight, pair.marked())
         return side_by_side(
             (f"{example} {pair.example_index}", marked(example_words)),
             (f"{row} {pair.row_number}" + (f" of {pair.source}" if pair.source else ""), marked(row_words)),
@@ -192,6 +192,13 @@ def document(title: str, *body: object) -> str:
     )
     page = el("body", flow(el("h1", title, cls="kw-title"), *body), cls="kw kw-page")
     return f"<!doctype html>{el('html', el('head', head, el('title', title), STYLE), page, lang='en')}"
+
+
+def _tight(segments: Segments) -> Segments:
+    """Leaves the space before a marked word unmarked."""
+    for part, flag in segments:
+        word = part.lstrip() if flag else part
+        yield from filter(lambda segment: segment[0], [(part.removesuffix(word), False), (word, flag)])
 
 
 def _is_number(value: object) -> bool:

@@ -23,16 +23,18 @@ class Findings(kit.Panel):
         self.pairs: list[Pair] = []
         self._offset = 0
         self.comparison, self.summary, self.page, self.place = kit.tabs([]), kit.Html(), kit.Html(), kit.Html()
+        self.advice = kit.Html()
         self.previous = kit.button("Previous", lambda: self._turn_to(self._offset - PAGE_SIZE))
         self.next = kit.button("Next", lambda: self._turn_to(self._offset + PAGE_SIZE))
         self.download = kit.Download("Download as HTML", self._save)
         self._pager = kit.toolbar(self.place, kit.spacer(), self.previous, self.next)
         top = kit.toolbar(html.heading("Findings"), self.comparison, kit.spacer(), self.download)
-        self.set_body(kit.card(top, self.summary, self._pager, self.page))
+        self.set_body(kit.card(top, self.summary, self.advice, self._pager, self.page))
         kit.on_change(self.comparison, lambda _: self._turn_to(0))
 
-    def set(self, audit: Audit | None) -> None:
+    def set(self, audit: Audit | None, advice: str | None = None) -> None:
         self.audit = None
+        self.advice.set(html.note(advice) if audit and advice else None)
         if audit is not None:
             # Only a dataset has several comparisons, so these titles are partitions' names and never users' text.
             several = audit.comparisons if len(audit.comparisons) > 1 else []
@@ -50,6 +52,8 @@ class Findings(kit.Panel):
         self._offset, self.pairs = offset, list(every[offset : offset + PAGE_SIZE])
         self.previous.disabled, self.next.disabled = offset == 0, offset + PAGE_SIZE >= len(every)
         kit.show(self._pager, bool(every))
+        for button in (self.previous, self.next):
+            kit.show(button, len(every) > PAGE_SIZE)
         where = f"Pairs {offset + 1:,}–{offset + len(self.pairs):,} of {len(every):,}. The words that differ are "
         self.place.set(html.muted(where, html.el("mark", "marked"), "."))
         self.page.set(shown.pairs_view(self.pairs) if shown and every else None)

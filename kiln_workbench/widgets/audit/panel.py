@@ -17,6 +17,11 @@ from kiln_workbench.widgets.audit.side import FileSide
 from kiln_workbench.widgets.context import Context, DatasetPicker
 from kiln_workbench.widgets.levels import level_field
 
+_ADVICE = {
+    "dataset": "To close these leaks, split again with Keep together at {level}.",
+    "files": "To keep the eval whole, remove the overlapping rows from the training data.",
+}
+
 
 class AuditPanel(kit.Panel):
     """`audit` is the `Audit` on show. With `files_only` it needs no workspace, and makes none."""
@@ -106,7 +111,7 @@ class AuditPanel(kit.Panel):
 
         def found(audit: Audit) -> None:
             if question is self._question:
-                self.findings.set(audit)
+                self.findings.set(audit, _ADVICE[self.source.value].format(level=self.level.value))
                 self.start.remove_class("kw-primary")
 
         held = [self.start, self.source, self.train.upload, self.eval.upload]

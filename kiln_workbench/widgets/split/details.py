@@ -118,8 +118,9 @@ def _largest(preview: SplitPreview) -> Markup:
     ]
     if not rows:
         return html.muted("No two rows are related, so each is a component of its own.")
+    count = preview.num_components
     return html.flow(
-        html.muted(f"{preview.num_rows:,} rows form {preview.num_components:,}. The largest:"),
+        html.muted(f"{preview.num_rows:,} rows form {count:,} component{'s' * (count != 1)}. The largest:"),
         html.table(["Rows", "Partition", "First row", "Tied by"], rows),
     )
 

@@ -197,7 +197,7 @@ class SplitPanel(kit.Panel):
 
         def ask(change: Change) -> None:
             if (dataset, settings) == (self.dataset, self.settings):
-                message = html.join(html.el("b", change.consequences), html.muted(f"It gives {change.split_counts}."))
+                message = html.el("div", html.el("b", change.consequences), html.muted(f"Then: {change.split_counts}."))
                 self.confirm.ask(message, "Apply the split", lambda: write(change), bool(change.spoiled_suites))
 
         def write(shown: Change) -> None:
