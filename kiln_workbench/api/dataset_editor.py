@@ -10,9 +10,9 @@ import numpy as np
 
 from kiln_workbench.api.change import Change
 from kiln_workbench.api.dataset_reader import DatasetReader
-from kiln_workbench.api.items import RowNumbers, positions_of
+from kiln_workbench.api.items import RowNumbers, positions_of, positions_of_ids
 from kiln_workbench.core.annotations import Annotations
-from kiln_workbench.core.edits import edited_row
+from kiln_workbench.core.edits import edited_row, refuse_raw
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.pins import checked_label
 from kiln_workbench.core.rows import Progress, Row, with_tags
@@ -82,9 +82,18 @@ class DatasetEditor(DatasetReader):
         row = with_tags(manual_row(input, output, context), _tag_list(tags))
         return self.append([row], label=label, filename="typed by hand", **guard)
 
-    def copy_rows(self, dataset: str, rows: RowNumbers, *, label: str | None = None, **guard: Unpack[Guard]) -> Change:
-        """Appends rows of another dataset, unchanged."""
-        copied = [item.row for item in self._wb.datasets[dataset].items(rows)]
+    def copy_rows(
+        self,
+        dataset: str,
+        rows: RowNumbers = (),
+        *,
+        ids: Iterable[int] | None = None,
+        label: str | None = None,
+        **guard: Unpack[Guard],
+    ) -> Change:
+        """Appends rows of another dataset, unchanged: those with these numbers, or else with these `ids`."""
+        source = self._wb.datasets[dataset]
+        copied = [item.row for item in (source.items(rows) if ids is None else source.items_by_id(ids))]
         return self.append(copied, label=label, filename=f"dataset {dataset}", **guard)
 
     def edit(
@@ -114,9 +123,9 @@ class DatasetEditor(DatasetReader):
 
         return self._change(plan, **guard)
 
-    def remove(self, rows: RowNumbers, **guard: Unpack[Guard]) -> Change:
+    def remove(self, rows: RowNumbers = (), *, ids: Iterable[int] | None = None, **guard: Unpack[Guard]) -> Change:
         def plan(old: Snapshot, path: Path) -> tuple[State, str]:
-            positions = positions_of(old, rows)
+            positions = positions_of(old, rows) if ids is None else positions_of_ids(old, ids)
             return changes.without(old, path, positions), f"Removed {_rows(len(positions))}"
 
         return self._change(plan, **guard)
@@ -181,8 +190,7 @@ class DatasetEditor(DatasetReader):
     def _rewritten(
         self, old: Snapshot, path: Path, edits: Mapping[int, Row], added: Iterable[Row] = (), source: str | None = None
     ) -> State:
-        if old.manifest.format == "raw":
-            raise WorkbenchError("dataset_invalid", "A raw row cannot be edited.", "Remove it, and append another.")
+        refuse_raw(old.manifest.format)
         positions = positions_of(old, edits) if edits else _NO_ROWS
         rows = [*(edits[position + 1] for position in positions.tolist()), *added]
         corpus, tags, _ = self._ingest(old, rows, path, {}, "The edit")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import orjson
 
-from kiln_workbench.api.items import FRAME_COLUMNS, Item, RowNumbers, items_at, positions_of
+from kiln_workbench.api.items import FRAME_COLUMNS, Item, RowNumbers, items_at, positions_of, positions_of_ids
 from kiln_workbench.api.split_preview import SplitPreview
 from kiln_workbench.core.column import Positions
 from kiln_workbench.core.manifest import Manifest
+from kiln_workbench.core.pins import checked_label
 from kiln_workbench.core.rows import Partition, Row, completions_of, message_text
 from kiln_workbench.core.search import rows_holding
 from kiln_workbench.core.ties import Tie, Ties
@@ -90,6 +91,10 @@ class DatasetReader:
         snapshot = self.folder.current()
         return list(items_at(snapshot, positions_of(snapshot, rows)))
 
+    def items_by_id(self, ids: Iterable[int]) -> list[Item]:
+        snapshot = self.folder.current()
+        return list(items_at(snapshot, positions_of_ids(snapshot, ids)))
+
     def item(self, row_number: int) -> Item:
         return self.items(row_number)[0]
 
@@ -99,6 +104,7 @@ class DatasetReader:
         split: Partition | None = None,
         text: str | None = None,
         tag: str | None = None,
+        label: str | None = None,
         component: int | None = None,
     ) -> Positions:
         """The numbers of the rows that meet every condition. A page is `items(find(...)[start:stop])`."""
@@ -107,6 +113,8 @@ class DatasetReader:
         if tag:
             tags = state.annotations.tags
             positions = positions[tags.where(each for each in tags.values if tag in each)[positions]]
+        if pin := checked_label(label):
+            positions = positions[state.annotations.labels.where([pin])[positions]]
         if component is not None:
             positions = positions[state.components.of_row[positions] == component]
         if text:

@@ -86,7 +86,7 @@ def items_at(snapshot: Snapshot, positions: Positions) -> Iterator[Item]:
 
 def positions_of(snapshot: Snapshot, rows: RowNumbers) -> Positions:
     """Ascending and without repeats."""
-    given = np.array(list(rows) if isinstance(rows, Iterable) else [rows])
+    given = rows if isinstance(rows, np.ndarray) else np.array(list(rows) if isinstance(rows, Iterable) else [rows])
     count = snapshot.manifest.num_rows
     if not given.size or given.dtype.kind not in "iu" or given.ndim != 1:
         raise WorkbenchError("dataset_invalid", "No row numbers were given.", "Give whole numbers, counted from 1.")
@@ -95,3 +95,12 @@ def positions_of(snapshot: Snapshot, rows: RowNumbers) -> Positions:
     chosen = np.zeros(count, bool)
     chosen[given - 1] = True
     return np.flatnonzero(chosen)
+
+
+def positions_of_ids(snapshot: Snapshot, ids: Iterable[int]) -> Positions:
+    """Ascending and without repeats."""
+    known, wanted = snapshot.state.annotations.ids, set(ids)
+    if missing := wanted.difference(known.tolist()):
+        message = f"{snapshot.manifest.name!r} has no row with the id {min(missing)}."
+        raise WorkbenchError("row_not_found", message, "It may have been removed. An id is not a row number.")
+    return np.flatnonzero(np.isin(known, list(wanted)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from kiln_workbench.core.column import Positions
 from kiln_workbench.core.identity import ID_FIELDS, ID_HOLDERS
-from kiln_workbench.core.overlap.content import content_pairs
+from kiln_workbench.core.overlap.content import Rows, content_pairs
 from kiln_workbench.core.overlap.report import OverlapReport, Pair
 from kiln_workbench.core.overlap.scan import shown_text
 from kiln_workbench.core.overlap.sources import source_matches
@@ -31,20 +31,19 @@ if TYPE_CHECKING:
 
 def find_overlap(corpus: Corpus, positions: Positions, examples: Sequence[Example], level: Level) -> OverlapReport:
     """The one check behind synthesis, admission and audits. A pair is named by its source match, if it has one."""
-    level, blocks = checked_level(level), corpus.blocks(positions)
-    by_content = content_pairs(blocks, examples, level, embed=corpus.compute.embed, executor=corpus.executor(positions))
+    rows = Rows(positions + 1, lambda numbers: corpus.blocks(numbers - 1), corpus.executor(positions))
+    by_content = content_pairs(rows, examples, checked_level(level), embed=corpus.compute.embed)
     pairs = {(pair.example_index, pair.row_number - 1): pair for pair in by_content}
     matches = source_matches(corpus.index, positions, examples, level)
-    unseen = np.array(sorted({position for at, position in matches if (at, position) not in pairs}), np.int64)
-    texts = {
-        position: shown_text(row, False) for position, row in zip(unseen.tolist(), corpus.rows(unseen), strict=True)
-    }
+    texts = dict(
+        rows.read(shown_text, {position + 1: False for at, position in matches if (at, position) not in pairs})
+    )
     for (at, position), kind in matches.items():
         if known := pairs.get((at, position)):
             pairs[at, position] = known._replace(kind=kind, score=1.0)
         else:
             asked = shown_text({"messages": examples[at].messages}, False)
-            pairs[at, position] = Pair(at, position + 1, kind, 1.0, asked, texts[position])
+            pairs[at, position] = Pair(at, position + 1, kind, 1.0, asked, texts[position + 1])
     return OverlapReport([pairs[key] for key in sorted(pairs)], level, len(examples), len(positions))
 
 

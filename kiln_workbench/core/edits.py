@@ -8,6 +8,7 @@ import orjson
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import (
+    Format,
     Message,
     Row,
     context_of,
@@ -19,19 +20,26 @@ from kiln_workbench.core.rows import (
 )
 
 
+def refuse_raw(row_format: Format) -> None:
+    if row_format == "raw":
+        raise WorkbenchError("dataset_invalid", "A raw row cannot be edited.", "Remove it, and append another.")
+
+
 def edited_row(row: Row, input: str | None = None, output: str | None = None, context: str | None = None) -> Row:
     """None, or the text that is there already, changes nothing. An empty context removes the system message."""
     if problem := row_problem(row, "sft_chat"):
         raise WorkbenchError("dataset_invalid", f"The row cannot be used: {problem}.", "Give a whole, valid row.")
+    if not all(isinstance(text, str | None) for text in (input, output, context)):
+        raise WorkbenchError("dataset_invalid", "An input, output or context must be text.", "Or give the whole row.")
     messages = list(row["messages"])
-    if input not in (None, input_of(row)):
-        if (at := last_position(row, "user")) is None or not str(input).strip():
+    if input is not None and input != input_of(row):
+        if (at := last_position(row, "user")) is None or not input.strip():
             raise WorkbenchError("dataset_invalid", "The input needs a user turn with text.", "Edit the row as JSON.")
         messages[at] = messages[at] | {"content": input}
     if output is not None and output != output_of(row):
         if format_of(row) == "grpo_groups":
             raise WorkbenchError("dataset_invalid", "A reward group has several outputs.", "Edit the row as JSON.")
-        if not str(output).strip():
+        if not output.strip():
             raise WorkbenchError("dataset_invalid", "The output is empty.", "Give the answer, or remove the row.")
         if (at := last_position(row, "assistant")) is None:
             messages.append({"role": "assistant", "content": output})
@@ -56,9 +64,11 @@ def _answered(message: Message, output: str) -> Message:
         raise WorkbenchError(
             "dataset_invalid", f"The tool calls are not JSON: {error}.", "Mend the last line."
         ) from None
+    if not all(isinstance(function, dict) and function.get("name") for function in functions):
+        raise WorkbenchError("dataset_invalid", 'Each tool call needs a "name".', "Mend the last line.")
     ids = [{"id": call["id"]} if isinstance(call, dict) and "id" in call else {} for call in old_calls]
     calls = [
         {**(ids[at] if at < len(ids) else {}), "type": "function", "function": function}
         for at, function in enumerate(functions)
     ]
-    return plain | {"content": content, "tool_calls": calls}
+    return plain | {"content": content} | ({"tool_calls": calls} if calls else {})

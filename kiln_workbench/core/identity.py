@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from hashlib import sha256
 from typing import Any
 
@@ -15,8 +14,9 @@ WHITESPACE = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
 )
-_WHITESPACE_RUN = re.compile(f"[{WHITESPACE}]+")
+_OTHER_ASCII_SPACES = tuple("\t\n\v\f\r")
 ID_HOLDERS = ("metadata", "provenance", "extra")
+_ID_PLACES = ("", *ID_HOLDERS)
 
 
 def digest(data: bytes) -> str:
@@ -30,21 +30,32 @@ def canonical(value: Any) -> bytes:
 def normalized(value: Any) -> Any:
     """The value with each string lowercased and its whitespace collapsed. Keys are kept as they are."""
     kind = type(value)
-    if kind is str:
-        if "\x1c" in value or "\x1d" in value or "\x1e" in value or "\x1f" in value:
-            return _WHITESPACE_RUN.sub(" ", value).strip(" ").lower()
-        return " ".join(value.split()).lower()
     if kind is dict:
-        return {key: normalized(item) for key, item in value.items()}
+        copy = {}
+        for key, item in value.items():
+            copy[key] = _normalized_text(item) if type(item) is str else normalized(item)
+        return copy
     if kind is list:
-        return [normalized(item) for item in value]
-    return value
+        return list(map(normalized, value))
+    return _normalized_text(value) if kind is str else value
+
+
+def _normalized_text(text: str) -> str:
+    """Searching for the few spaces that need changing is about twice as fast as splitting into words."""
+    if not text.isalnum():
+        for space in _OTHER_ASCII_SPACES if text.isascii() else WHITESPACE:
+            if space in text:
+                text = text.replace(space, " ")
+        while len(pieces := text.split("  ")) > 1:
+            text = " ".join(pieces)
+    return text.strip(" ").lower()
 
 
 def declared_id(row: dict[str, Any], field: str) -> str | int | None:
-    """The row's group or session id. Text wins over a whole number, which counts only above the `declared` level."""
+    """The row's group or session id. Text wins over a whole number."""
     number = None
-    for holder in (row, *map(row.get, ID_HOLDERS)):
+    for name in _ID_PLACES:
+        holder = row.get(name) if name else row
         if type(holder) is dict and (value := holder.get(field)) is not None:
             if type(value) is str and (trimmed := value.strip(WHITESPACE)):
                 return trimmed
@@ -53,3 +64,8 @@ def declared_id(row: dict[str, Any], field: str) -> str | int | None:
             ):
                 number = int(value)
     return number
+
+
+def counted_id(value: str | int | None, level: str) -> str | None:
+    """Kiln ignores an id that is a number, and so do we at `declared`."""
+    return None if value is None or (level == "declared" and isinstance(value, int)) else str(value)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiln_workbench.core.column import Column, Positions
-from kiln_workbench.core.identity import DIGEST_PREFIX
+from kiln_workbench.core.identity import DIGEST_PREFIX, counted_id
 from kiln_workbench.core.rows import Level
 from kiln_workbench.core.scan import Scan
 
@@ -64,12 +64,11 @@ class RowIndex:
 
     def ids(self, level: Level) -> dict[str, Column[str]]:
         """The group and session ids that count at this level, as text."""
-        return {
-            field: column.mapped(
-                None if level == "declared" and isinstance(value, int) else str(value) for value in column.values
-            )
-            for field, column in (("group_id", self.groups), ("session_id", self.sessions))
-        }
+        found: dict[str, Column[Any]] = {"group_id": self.groups, "session_id": self.sessions}
+        for field, column in found.items():
+            if int in set(map(type, column.values)):
+                found[field] = column.mapped(counted_id(value, level) for value in column.values)
+        return found
 
     def identity(self, position: int, level: Level) -> dict[str, Any]:
         """The row as Kiln's identity.json and provenance name it."""
@@ -80,8 +79,8 @@ class RowIndex:
             "normalized_sha256": DIGEST_PREFIX + record["normalized"].tobytes().hex(),
         }
         for field, value in (("group_id", self.groups[position]), ("session_id", self.sessions[position])):
-            if isinstance(value, str) or (value is not None and level != "declared"):
-                found[field] = str(value)
+            if text := counted_id(value, level):
+                found[field] = text
         return found
 
     def corpus_digests(self) -> dict[str, str]:

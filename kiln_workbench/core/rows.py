@@ -151,7 +151,8 @@ def size_problem(line: bytes, row: Any) -> str | None:
     """Why a row is past the stated limits, if it is."""
     if len(line) > MAX_ROW_BYTES:
         return f"the row is larger than {MAX_ROW_BYTES >> 20} MiB"
-    if len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH and _too_deep(row):
+    brackets = len(line) - len(line.replace(b"{", b"").replace(b"[", b"")) if len(line) > 2 * MAX_DEPTH else 0
+    if brackets > MAX_DEPTH and _too_deep(row):
         return f"the row is nested more than {MAX_DEPTH} levels deep"
     return None
 

@@ -95,7 +95,7 @@ def _has_messages(row: Any) -> bool:
 
 
 def _note_annotations(row: dict[str, Any], exact: bytes, position: int, scan: Scan) -> None:
-    if b'_id":' in exact:
+    if b"_" in exact:  # a quick way to pass over most rows that have neither field
         if (group := declared_id(row, "group_id")) is not None:
             scan.groups[position] = group
         if (session := declared_id(row, "session_id")) is not None:

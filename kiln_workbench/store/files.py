@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,6 +32,15 @@ def locked(path: Path) -> Iterator[None]:
     """Excludes other threads and processes. It is not re-entrant, and the system frees it if we die."""
     with storage_errors(), FileLock(path):
         yield
+
+
+@contextmanager
+def alongside(work: Callable[[], object]) -> Iterator[None]:
+    """Does work that mostly waits on the disk while the block runs."""
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(work)
+        yield
+        done.result()
 
 
 def sync(path: Path) -> None:

@@ -20,6 +20,7 @@ from kiln_workbench.importers.sources import path_of
 from kiln_workbench.store.blocks import OpenFile, scan_span
 from kiln_workbench.store.compute import Compute
 from kiln_workbench.store.corpus import BLOCK_BYTES, Corpus
+from kiln_workbench.store.files import alongside, sync
 
 
 class Ingested(NamedTuple):
@@ -47,7 +48,8 @@ def ingest(
     if path and path.is_file() and (row_format := kiln_format(path, options)):
         shutil.copyfile(path, destination)
         try:
-            corpus, tags = scan_file(destination, row_format, compute, progress=progress)
+            with alongside(partial(sync, destination)):
+                corpus, tags = scan_file(destination, row_format, compute, progress=progress)
         except UnusableRowError:
             pass
         else:

@@ -6,6 +6,7 @@ import mmap
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from hashlib import file_digest, sha256
 from itertools import chain, compress, repeat
 from pathlib import Path
@@ -20,6 +21,7 @@ from kiln_workbench.core.pins import Partitions
 from kiln_workbench.core.row_index import BLOCK_ROWS, RowIndex, digest_texts
 from kiln_workbench.core.rows import PARTITIONS, Level
 from kiln_workbench.store.corpus import Corpus
+from kiln_workbench.store.files import alongside
 from kiln_workbench.store.layout import IDENTITY, PARTITION_FILES, SPLIT
 
 # Formatting rows directly is several times faster than building a dict for each.
@@ -40,7 +42,6 @@ class StoredSplit(NamedTuple):
 
 def write_kiln_files(folder: Path, manifest: Manifest, corpus: Corpus, partitions: Partitions, pinned: bool) -> str:
     """Returns the digest of split.json."""
-    _write_partitions(folder, corpus, partitions)
     shared = {
         "dataset_name": manifest.name,
         "corpus_sha256": manifest.corpus_sha256,
@@ -52,7 +53,11 @@ def write_kiln_files(folder: Path, manifest: Manifest, corpus: Corpus, partition
     split_head = {"schema": "kiln.dataset-split.v1", **shared, **settings, "counts": dict(manifest.split_counts)}
     heads = _head({"schema": "kiln.dataset-identity.v1", **shared}), _head(split_head)
     split_digest = sha256()
-    with (folder / IDENTITY).open("wb") as identity_file, (folder / SPLIT).open("wb") as split_file:
+    with (
+        alongside(partial(_write_partitions, folder, corpus, partitions)),
+        (folder / IDENTITY).open("wb") as identity_file,
+        (folder / SPLIT).open("wb") as split_file,
+    ):
         for identity, split in chain([heads], _row_blocks(corpus.index, partitions, manifest.split_policy.link)):
             identity_file.write(identity)
             split_file.write(split)

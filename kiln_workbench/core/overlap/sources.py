@@ -9,7 +9,7 @@ import numpy as np
 
 from kiln_workbench.core.column import Column, Positions
 from kiln_workbench.core.components import Keys, equal_key_edges, lowest_connected
-from kiln_workbench.core.identity import DIGEST_PREFIX, ID_FIELDS, declared_id
+from kiln_workbench.core.identity import DIGEST_PREFIX, ID_FIELDS, counted_id, declared_id
 from kiln_workbench.core.overlap.links import prompt_keys
 from kiln_workbench.core.overlap.prompts import prompt_hashes
 from kiln_workbench.core.row_index import RowIndex, short_digests
@@ -27,9 +27,8 @@ def source_of(example: Example, level: Level = "prompt") -> Source:
     """Its row's digests, by their first 64 bits, and its ids. An imported example has only the ids."""
     found: Source = {}
     for field in ID_FIELDS:
-        value = declared_id(example.metadata or {}, field)
-        if isinstance(value, str) or (value is not None and level != "declared"):
-            found[field] = str(value)
+        if text := counted_id(declared_id(example.metadata or {}, field), level):
+            found[field] = text
     if provenance := example.provenance:
         row = provenance.row.model_dump()
         found |= {field: row[field] for field in ID_FIELDS if field in row}
