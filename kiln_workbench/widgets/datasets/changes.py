@@ -30,7 +30,7 @@ class Shown(NamedTuple):
 
     def is_current(self) -> bool:
         # Not by number alone: a dataset that was deleted and imported again starts from 1.
-        return self.dataset.manifest == self.manifest
+        return self.dataset.path.is_dir() and self.dataset.manifest == self.manifest
 
 
 class Changes(kit.Panel):

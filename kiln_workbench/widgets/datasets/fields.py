@@ -2,42 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from ipywidgets import Dropdown, VBox
 
 from kiln_workbench.core.errors import RowProblem
+from kiln_workbench.core.pins import Label, checked_label
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 
+_NO_LABEL = "No label"
 _LABELS = {
-    None: ("None", "The dataset's seed and percentages place each row."),
-    "both": ("Both", "Trained on, and open to diagnostic suites only."),
-    "training": ("Training", "Pinned to train, with every related row."),
-    "evaluation": ("Evaluation", "Pinned to holdout, with every related row."),
-    "optimize": ("Optimize", "80% to train and 20% to holdout."),
+    _NO_LABEL: "The split's seed and percentages place each row.",
+    "Both": "Trained on, and open to diagnostic suites only.",
+    "Training": "Pinned to train, with every related row.",
+    "Evaluation": "Pinned to holdout, with every related row.",
+    "Optimize": "80% to train and 20% to holdout.",
 }
 
 
 class LabelField(VBox):  # type: ignore[misc]
-    """`choice.value` is a label or None. The line under it says what that does."""
+    """The line under the choice says what it does."""
 
     def __init__(self) -> None:
-        self.choice, meaning = Dropdown(options=[(name, label) for label, (name, _) in _LABELS.items()]), kit.Html()
+        self.choice, self._meaning = Dropdown(options=list(_LABELS)), kit.Html()
+        super().__init__([*kit.field("Label", self.choice).children, self._meaning], _dom_classes=["kw-field"])
+        kit.on_change(self.choice, self._explain)
+        self._explain(self.choice.value)
 
-        def explain(_: object) -> None:
-            meaning.set(html.muted(_LABELS[self.choice.value][1]))
+    @property
+    def value(self) -> Label | None:
+        return checked_label(None if self.choice.value == _NO_LABEL else self.choice.value)
 
-        # A dropdown takes the value None to mean that nothing is chosen, and then shows a blank.
-        def mend_blank(index: int | None) -> None:
-            if index is None:
-                self.choice.index = 0
+    @value.setter
+    def value(self, label: Label | None) -> None:
+        self.choice.value = label.capitalize() if label else _NO_LABEL
 
-        kit.on_change(self.choice, explain)
-        kit.on_change(self.choice, mend_blank, "index")
-        explain(None)
-        super().__init__([*kit.field("Label", self.choice).children, meaning], _dom_classes=["kw-field"])
+    def _explain(self, name: str) -> None:
+        self._meaning.set(html.muted(_LABELS[name]))
 
 
 class BadRows(VBox):  # type: ignore[misc]
@@ -62,12 +65,9 @@ class BadRows(VBox):  # type: ignore[misc]
         return [problem._asdict() for problem in self.problems[offset : offset + limit]], len(self.problems)
 
 
-def offer(dropdown: Dropdown, nothing: str, values: Sequence[str]) -> None:
-    """Keeps the choice if it is still on offer. "" stands for none of them."""
-    options, chosen = ((nothing, ""), *((value, value) for value in values if value)), dropdown.value
-    if options != dropdown.options:
-        dropdown.options = options
-        dropdown.value = chosen if chosen in values else ""
+def any_or_one(any_of_them: str, values: Iterable[str]) -> list[tuple[str, str]]:
+    """Options for a `kit.Choice`, in which "" leaves the choice open."""
+    return [(any_of_them, ""), *((value, value) for value in values if value)]
 
 
 def counted(count: int, noun: str = "row") -> str:

@@ -87,7 +87,7 @@ class ImportForm(kit.Panel):
         if isinstance(found, UnknownColumnsError):
             hint = f"The columns are {', '.join(found.found_columns[:40])}. Say below which is which."
             self._previewed.set(html.note(f"{found.cause[:1].upper()}{found.cause[1:]}.", "warning", hint))
-            self.reading.ask_for_columns()
+            self.reading.unfolded = True
             self.submit.disabled = True
         else:
             self.preview = found
@@ -95,7 +95,7 @@ class ImportForm(kit.Panel):
 
     def _import(self, invalid_row_policy: str) -> None:
         source, target = self.sources.source(), self.target
-        options = self.reading.options | {"label": self.label.choice.value, "invalid_row_policy": invalid_row_policy}
+        options = self.reading.options | {"label": self.label.value, "invalid_row_policy": invalid_row_policy}
         if self.sources.is_typed:
             options["filename"] = "typed by hand"
         if target:
@@ -132,6 +132,6 @@ class ImportForm(kit.Panel):
         self.run(attempt, report, label="Importing", disable=[self.submit, self.sources.upload])
 
     def _finish(self, dataset: Dataset, change: Change | None) -> None:
-        self.name.value, self.label.choice.index = "", 0
+        self.name.value, self.label.value = "", None
         self.sources.clear()
         self._done(dataset, change)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.manifest import Manifest
 from kiln_workbench.core.rows import Progress
-from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.fields import local_time
 
@@ -35,8 +34,7 @@ class DatasetList(kit.Panel):
         self.damaged: dict[str, WorkbenchError] = {}
         self._tokens: dict[tuple[str, str], str] = {}
         self.grid = kit.Grid(_COLUMNS, self._fetch, key="name", on_open=lambda row: on_open(row["name"]), page_size=5)
-        self._errors = kit.Html()
-        self.set_body(self.grid, self._errors)
+        self.set_body(self.grid)
 
     @property
     def names(self) -> list[str]:
@@ -44,10 +42,6 @@ class DatasetList(kit.Panel):
 
     def set(self, manifests: list[Manifest], damaged: dict[str, WorkbenchError]) -> None:
         self.manifests, self.damaged = manifests, damaged
-        notes = [
-            html.note(f"{name} does not open. {error.message}", "error", error.hint) for name, error in damaged.items()
-        ]
-        self._errors.set(*notes)
         self.grid.reload(keep_place=True)
 
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, object]], int]:
@@ -57,7 +51,8 @@ class DatasetList(kit.Panel):
             self.run(lambda progress: self._count_tokens(uncounted, model, progress), key="tokens")
         damaged = list(self.damaged)[max(offset - len(manifests), 0) :][: limit - len(page)]
         rows = [self._row(manifest, model) for manifest in page]
-        return [*rows, *({"name": name, "format": "damaged"} for name in damaged)], len(manifests) + len(self.damaged)
+        rows += [{"name": name, "format": "damaged"} for name in damaged]
+        return rows, len(manifests) + len(self.damaged)
 
     def _row(self, manifest: Manifest, model: str) -> dict[str, object]:
         return {

@@ -49,17 +49,17 @@ class DatasetsPanel(kit.Panel):
         self.listing.set(manifests, damaged)
         names, name = self.listing.names, self.context.dataset
         if name not in names and name not in self.wb.datasets:
-            name = self.context.dataset = manifests[0].name if manifests else ""
+            name = self.context.dataset = names[0] if names else ""
         self.listing.grid.value = name
         for part, shown in ((self._list_card, names), (self.importer.dismiss, names), (self._welcome, not names)):
             kit.show(part, bool(shown))
-        kit.show(self.view, name in names and name not in damaged)
+        kit.show(self.view, name in names)
         if not names:
             self._open_importer(None)
         elif self.importer.target and self.importer.target.name != name:
             self.importer.aim_at(None)
             kit.show(self.importer, False)
-        if name in names and name not in damaged:
+        if name in names:
             self.view.show(name)
 
     def _open_importer(self, target: Dataset | None) -> None:

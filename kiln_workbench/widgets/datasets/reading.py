@@ -9,70 +9,48 @@ from ipywidgets import Checkbox, Dropdown, GridBox, Text, VBox
 
 from kiln_workbench.importers.options import FIELDS
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.fields import offer
+from kiln_workbench.widgets.datasets.fields import any_or_one
 
 _FIRST_FIELDS = ("input", "output", "system", "group_id", "session_id")
-_FORMATS = [("Detect", ""), ("sft_chat", "sft_chat"), ("grpo_groups", "grpo_groups"), ("raw", "raw")]
 _DELIMITERS = [("Detect", ""), ("Comma", ","), ("Semicolon", ";"), ("Tab", "\t"), ("Bar", "|")]
 
 
-class ReadingOptions(VBox):  # type: ignore[misc]
+class ReadingOptions(kit.Fold):
     def __init__(self, on_changed: Callable[[], object]) -> None:
-        self.columns = {name: Dropdown() for name in (*_FIRST_FIELDS, *FIELDS)}
-        self.template = Text(placeholder="{title}: {body}", continuous_update=False)
-        self.system_prompt, self.sheet = Text(continuous_update=False), Text(continuous_update=False)
-        self.format, self.delimiter = Dropdown(options=_FORMATS), Dropdown(options=_DELIMITERS)
-        self.quotes = Checkbox(True, description="Quotation marks enclose a CSV cell", indent=False)
-        self._settings = {
-            "template": self.template,
-            "system_prompt": self.system_prompt,
-            "sheet": self.sheet,
-            "format": self.format,
-            "delimiter": self.delimiter,
+        self.columns = {name: kit.Choice(lambda _: on_changed()) for name in (*_FIRST_FIELDS, *FIELDS)}
+        self.settings = {
+            "template": Text(placeholder="{title}: {body}", continuous_update=False),
+            "system_prompt": Text(continuous_update=False),
+            "sheet": Text(continuous_update=False),
+            "format": Dropdown(options=any_or_one("Detect", ("sft_chat", "grpo_groups", "raw"))),
+            "delimiter": Dropdown(options=_DELIMITERS),
         }
-        mapping = [kit.field(f"Column for {name}", dropdown) for name, dropdown in self.columns.items()]
-        titles = ("Input template", "System prompt", "Sheet", "Format", "Delimiter")
-        settings = [kit.field(title, control) for title, control in zip(titles, self._settings.values(), strict=True)]
-        self._first = _fields(mapping[: len(_FIRST_FIELDS)])
-        self._rest = kit.stack(_fields([*mapping[len(_FIRST_FIELDS) :], *settings]), self.quotes)
-        self._more = kit.button("More options", lambda: self._unfold(True, True), "quiet")
-        self.unfold = kit.button("Change how it is read", lambda: self._unfold(True, False), "quiet")
-        super().__init__([self._first, self._rest, self._more, self.unfold], _dom_classes=["kw-stack"])
-        self._resetting = False
-        self.reset()
-        for control in (*self.columns.values(), *self._settings.values(), self.quotes):
-            kit.on_change(control, lambda _: self._resetting or on_changed())
+        self.quotes = Checkbox(True, description="Quotation marks enclose the cells of a CSV file", indent=False)
+        mapping = [kit.field(f"Column for {name}", choice) for name, choice in self.columns.items()]
+        settings = [kit.field(name.replace("_", " ").capitalize(), control) for name, control in self.settings.items()]
+        first, rest = mapping[: len(_FIRST_FIELDS)], mapping[len(_FIRST_FIELDS) :]
+        more = kit.Fold("More options", _side_by_side([*settings, *rest]), self.quotes)
+        super().__init__("Columns and reading options", _side_by_side(first), more)
+        for control in (*self.settings.values(), self.quotes):
+            kit.on_change(control, lambda _: on_changed())
+        self.offer_columns(())
 
     @property
     def options(self) -> dict[str, Any]:
-        columns = {name: dropdown.value for name, dropdown in self.columns.items() if dropdown.value}
-        settings = {name: control.value for name, control in self._settings.items() if control.value}
+        columns = {name: choice.value for name, choice in self.columns.items() if choice.value}
+        settings = {name: control.value for name, control in self.settings.items() if control.value}
         return settings | {"columns": columns, "quotes": self.quotes.value}
 
     def offer_columns(self, found: Sequence[str]) -> None:
-        self._resetting = True
-        for dropdown in self.columns.values():
-            offer(dropdown, "Detect", found)
-        self._resetting = False
-
-    def ask_for_columns(self) -> None:
-        kit.show(self._first)
-        kit.show(self.unfold, False)
-        kit.show(self._more, "kw-unseen" in self._rest._dom_classes)
+        for choice in self.columns.values():
+            choice.offer(any_or_one("Detect", found))
 
     def reset(self) -> None:
         self.offer_columns(())
-        self._resetting = True
-        for control in self._settings.values():
+        for control in self.settings.values():
             control.value = ""
-        self.quotes.value, self._resetting = True, False
-        self._unfold(False, False)
-
-    def _unfold(self, first: bool, rest: bool) -> None:
-        for part, shown in ((self.unfold, not first), (self._first, first), (self._more, first and not rest)):
-            kit.show(part, shown)
-        kit.show(self._rest, rest)
+        self.quotes.value, self.unfolded = True, False
 
 
-def _fields(fields: Sequence[VBox]) -> GridBox:
+def _side_by_side(fields: Sequence[VBox]) -> GridBox:
     return GridBox(fields).add_class("kw-fields")

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from ipywidgets import Dropdown, Text
+from ipywidgets import Text
 
 from kiln_workbench.api.items import Item
 from kiln_workbench.core.column import Positions
+from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import PARTITIONS
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.changes import Shown
-from kiln_workbench.widgets.datasets.fields import offer
+from kiln_workbench.widgets.datasets.fields import any_or_one
 
 _BESIDE_AN_ITEM = [
     kit.Column("row_number", "Row", "number", 82),
@@ -38,20 +39,20 @@ class RowGrid:
     """`found` holds the rows that pass the filters. Only a page of them is ever read."""
 
     def __init__(self, panel: kit.Panel, on_open: Callable[[Shown, int], object], on_stale: Callable[[], object]):
-        self._panel, self._stale = panel, on_stale
+        self._panel, self._opened, self._stale = panel, on_open, on_stale
         self._shown: Shown | None = None
         self.found: Rows | None = None
-        self.search, self.tag = Text(placeholder="Search rows"), Dropdown()
+        self.search, self.tag = Text(placeholder="Search rows"), kit.Choice(lambda _: self._find(keep_page=False))
         self.partition = kit.tabs([("All", ""), *((name, name) for name in PARTITIONS)])
         self.grid = kit.Grid(
             _COLUMNS,
             self._fetch,
             key="row_number",
-            on_open=lambda row: on_open(row["shown"], row["row_number"]),
+            on_open=self._open,
             selectable=True,
             empty="Loading…",
         )
-        for control in (self.search, self.partition, self.tag):
+        for control in (self.search, self.partition):
             kit.on_change(control, lambda _: self._find(keep_page=False))
 
     def show(self, shown: Shown, tags: list[str]) -> None:
@@ -59,22 +60,28 @@ class RowGrid:
         self._shown = None
         if not same:
             self.search.value = self.partition.value = ""
-        offer(self.tag, "Any tag", tags)
-        self.tag.value = self.tag.value if same else ""
+        self.tag.offer(any_or_one("Any tag", tags), self.tag.value if same else "", "")
         kit.show(self.tag, bool(tags))
         self._shown = shown
         self._find(keep_page=same)
 
-    def make_room(self, for_item: bool) -> None:
-        self.grid.columns = _BESIDE_AN_ITEM if for_item else _COLUMNS
+    def mark_open(self, row_number: int | None) -> None:
+        self.grid.columns = _COLUMNS if row_number is None else _BESIDE_AN_ITEM
+        self.grid.value = row_number
 
-    def chosen(self) -> Rows:
+    def chosen(self, or_all: bool = True) -> Rows:
         """The selected rows or, with none selected, all that pass the filters."""
         assert self.found
         (shown, numbers), (all_matching, marked) = self.found, self.grid.selection
         if all_matching or marked:
             numbers = numbers[np.isin(numbers, list(marked), invert=all_matching)]
+        elif not or_all:
+            raise WorkbenchError("invalid_request", "No row is selected.", "Tick some rows in the grid below.")
         return Rows(shown, numbers)
+
+    def _open(self, row: kit.GridRow) -> None:
+        self.grid.value = None  # it is marked once its item shows, and the columns change with it
+        self._opened(row["shown"], row["row_number"])
 
     def _find(self, keep_page: bool) -> None:
         if not (shown := self._shown):
