@@ -65,16 +65,14 @@ def compare_examples(
     return kept
 
 
-def comparison_frame(examples: Sequence[ExampleComparison]) -> pd.DataFrame:
+def comparison_frame(examples: Sequence[ExampleComparison], labels: Sequence[str]) -> pd.DataFrame:
     """The last model's columns are plain, the first one's begin "baseline_", and any others' begin with its name."""
     import pandas as pd
 
-    records = []
-    for example in examples:
-        record: dict[str, object] = {"input": example.input, "target": example.target, "change": example.change}
-        for at, (label, result) in enumerate(example.results.items()):
-            prefix = "" if at == len(example.results) - 1 else f"{label}_" if at else "baseline_"
-            record |= {prefix + name: getattr(result, name) for name in ("output", "outcome", "score", "cut_off")}
-        records.append(record | {"tags": example.candidate.tags})
-    index = pd.Index([example.index for example in examples], name="example_index")
-    return pd.DataFrame(records, index, None if records else ["input", "target", "change", "output", "outcome"])
+    columns = {name: [getattr(example, name) for example in examples] for name in ("input", "target", "change")}
+    for at, label in enumerate(labels):
+        prefix = "" if at == len(labels) - 1 else f"{label}_" if at else "baseline_"
+        for name in ("output", "outcome", "score", "cut_off"):
+            columns[prefix + name] = [getattr(example.results[label], name) for example in examples]
+    columns["tags"] = [example.candidate.tags for example in examples]
+    return pd.DataFrame(columns, pd.Index([example.index for example in examples], name="example_index"))

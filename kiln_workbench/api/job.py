@@ -142,7 +142,7 @@ class BaseJob(ABC):
         return compare_examples(suite.prompts(plan.generation) if plan and suite else [], runs, change)
 
     def to_pandas(self, change: Change | None = None) -> pd.DataFrame:
-        return comparison_frame(self.examples(change))
+        return comparison_frame(self.examples(change), [run.label for run in self.runs])
 
     def plot_accuracy(self, width: int = 620) -> Chart:
         """Each model's accuracy with its interval, beside the gate's threshold."""

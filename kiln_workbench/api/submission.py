@@ -15,6 +15,7 @@ from kiln_workbench.core.errors import WorkbenchError, require_extra
 from kiln_workbench.core.generation import Generation
 from kiln_workbench.core.suite import SuiteDefinition, overridden
 from kiln_workbench.core.training_request import SftRequest, TrainingRequest
+from kiln_workbench.jobs.cluster import cluster_executor
 from kiln_workbench.jobs.evaluating import judge_names
 from kiln_workbench.jobs.launch import wake
 from kiln_workbench.jobs.queue import Queue
@@ -88,6 +89,8 @@ def _enqueue(
     record = JobRecord(
         id=files.job_id, training=training, evaluation=evaluation, scheduler=wb.scheduler, submitted_unix_ms=now_ms()
     )
+    if wb.scheduler:
+        cluster_executor(wb.scheduler)  # a wrong address is refused now
     record.needs_key = record.uses_provider and bool(api_key())
     files.log("Submitted.")
     sync_folder(files.data)

@@ -42,7 +42,7 @@ def _client(address: str) -> Any:
             except (OSError, ValueError) as error:
                 raise WorkbenchError(
                     "cluster_unreachable",
-                    f"No Dask scheduler answers at {address}: {error}",
+                    f"No Dask scheduler answers at {address} ({error}).",
                     "Give a running scheduler's address, such as tcp://127.0.0.1:8786.",
                 ) from error
         return _clients[address]

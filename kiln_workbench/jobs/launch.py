@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.jobs.queue import Queue
+from kiln_workbench.models.endpoint import KEY_VARIABLE, api_key
 
 AUTOSTART = "KILN_WORKBENCH_AUTOSTART"
 _DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
@@ -38,6 +39,25 @@ def is_served(root: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def announce_key(root: Path) -> None:
+    """The worker that holds the lock says whether it has an API key, though never what it is."""
+    if api_key():
+        _keyed_marker(root).touch()
+    else:
+        _keyed_marker(root).unlink(missing_ok=True)
+
+
+def obstacle(root: Path, needs_key: bool) -> str | None:
+    """Why no worker will take a job, if none will."""
+    if autostarts() and not needs_key:
+        return None
+    served = is_served(root)
+    if not served and not autostarts():
+        return f"Waiting for a worker ({AUTOSTART} is 0)"
+    has_key = _keyed_marker(root).exists() if served else api_key()
+    return f"Waiting for a worker that has ${KEY_VARIABLE}" if needs_key and not has_key else None
 
 
 def wake(queue: Queue) -> None:
@@ -66,6 +86,10 @@ def require_worker(queue: Queue) -> None:
         _start_if_needed(queue)
     except OSError as error:
         raise WorkbenchError("worker_failed", f"No worker could be started: {error}.", hint) from error
+
+
+def _keyed_marker(root: Path) -> Path:
+    return root / "jobs" / "worker.keyed"
 
 
 def _is_ours_alive(root: Path) -> bool:

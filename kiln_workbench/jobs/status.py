@@ -8,9 +8,8 @@ from kiln_workbench.core.evaluation import EvalResult
 from kiln_workbench.core.gate import GateEvidence
 from kiln_workbench.core.schema import Model, Seed
 from kiln_workbench.core.training_request import TrainingData
-from kiln_workbench.jobs.launch import AUTOSTART, autostarts, is_served
+from kiln_workbench.jobs.launch import obstacle
 from kiln_workbench.jobs.records import BASE_LABEL, CANCELLED, JobRecord, State
-from kiln_workbench.models.endpoint import KEY_VARIABLE, api_key
 from kiln_workbench.store.database import now_ms
 from kiln_workbench.store.job_files import JobFiles, LossPoint, Pulse
 
@@ -176,10 +175,5 @@ def _shared(record: JobRecord, files: JobFiles, pulse: Pulse) -> dict[str, Any]:
 def _phase(record: JobRecord, files: JobFiles, pulse: Pulse) -> str:
     if record.finished:
         return "Cancelled" if record.failure == CANCELLED else "Failed" if record.failure else "Finished"
-    if record.cancelling:
-        return "Cancelling"
-    if not autostarts() and not is_served(files.root):
-        return f"Waiting for a worker ({AUTOSTART} is 0)"
-    if record.needs_key and not api_key() and not is_served(files.root):
-        return f"Waiting for a worker that has ${KEY_VARIABLE}"
-    return "Queued" if record.state == "queued" else pulse.phase
+    doing = "Cancelling" if record.cancelling else "Queued" if record.state == "queued" else pulse.phase
+    return obstacle(files.root, record.needs_key) or doing

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.jobs.cluster import cluster_executor
-from kiln_workbench.jobs.launch import worker_lock
+from kiln_workbench.jobs.launch import announce_key, worker_lock
 from kiln_workbench.jobs.queue import Queue
 from kiln_workbench.jobs.records import CANCELLED, Failure, JobRecord, Outcome
 from kiln_workbench.jobs.runners import ClusterRunner, LocalRunner, Runner
@@ -44,6 +44,7 @@ def run_worker(
         cluster_executor(scheduler)
     while _acquire(lock, patient=idle_seconds is None, report=report):
         try:
+            announce_key(queue.root)
             report(f"Serving {queue.root}.")
             with closing(_Coordinator(queue, scheduler, report)) as coordinator:
                 deleted = coordinator.serve(math.inf if idle_seconds is None else idle_seconds)

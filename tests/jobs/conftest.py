@@ -4,12 +4,6 @@ from kiln_workbench import Workbench
 from kiln_workbench.jobs.launch import AUTOSTART
 from tests.jobs.helpers import ROWS, stop_workers
 from tests.jobs.provider_stand_in import ProviderStandIn
-from tests.models.tiny import make_tiny_model
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return str(make_tiny_model(tmp_path_factory.mktemp("tiny")))
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pytest
 from distributed import Client, Nanny, Scheduler, SpecCluster
 
 from kiln_workbench import Workbench, WorkbenchError, sample_path
-from kiln_workbench.jobs.cluster import cluster_executor, disconnect
+from kiln_workbench.jobs.cluster import disconnect
 from kiln_workbench.jobs.queue import Queue
 from kiln_workbench.jobs.runners import ClusterRunner
 from kiln_workbench.store import compute
-from tests.jobs.helpers import ENDLESS, LEARNS, ROWS, gate, run_here, toy_suite, until
+from tests.jobs.helpers import ENDLESS, LEARNS, ROWS, gate, run_here, submit_to, toy_suite, until
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 WORKER = {**LOOPBACK, "nthreads": 1, "memory_limit": 0}
@@ -76,6 +76,7 @@ def test_scanning_on_the_cluster_gives_the_same_digests(wb, client, tmp_path, mo
     assert remote.model_dump(include=digests) == local.model_dump(include=digests)
 
 
-def test_a_bad_address_is_the_users_to_mend():
+def test_a_bad_address_is_refused_at_submission(wb, provider):
     with pytest.raises(WorkbenchError, match="No Dask scheduler"):
-        cluster_executor("nonsense://127.0.0.1:9")
+        submit_to(Workbench(wb.root, scheduler="nonsense://127.0.0.1:9"), provider)
+    assert len(wb.jobs) == 0

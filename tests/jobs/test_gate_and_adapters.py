@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 
 from kiln_workbench import WorkbenchError
@@ -18,6 +20,7 @@ def test_a_gate_promotes_and_then_demotes_without_harming_the_adapter_in_use(wb,
     assert wb.adapters["v1"] == wb.adapters.active == good.adapter
     assert good.baseline_result.accuracy == 0 and good.result.accuracy > 0.9
     assert len(good.examples("improved")) == good.result.num_pass and not good.examples("regressed")
+    assert list(good.to_pandas("regressed")) == list(good.to_pandas())
     first = good.to_pandas("improved").iloc[0]
     assert first.output == first.target != first.baseline_output
     assert wb.adapters.generate(first.input, max_tokens=4) == first.target
@@ -125,6 +128,17 @@ def test_admitted_rows_live_as_long_as_any_descendant(wb, train):
     wb.adapters.delete("child")
     assert wb.adapters.active is None
     assert not [*wb.root.glob("admitted/*"), *wb.root.glob("adapters/*")]
+
+
+def test_a_full_disk_fails_the_job_and_leaves_no_half_adapter(wb, train):
+    job, limits = train("v1", {**QUICK, "lora_rank": 512}, examples=ROWS[:8]), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        run_here(job)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (job.status.state, job.status.failure_code) == ("failed", "storage_error")
+    assert len(wb.adapters) == 0 and not list(wb.root.glob("adapters/*"))
 
 
 def test_rows_edited_after_admission_are_never_trained_on(wb, train):

@@ -45,7 +45,7 @@ def test_a_job_resumes_after_its_worker_is_killed(wb, train, monkeypatch):
     until(lambda: not workers_of(wb), 30)
 
 
-def test_cancelling_and_running_out_of_memory_each_let_the_next_job_start(wb, train, provider, autostart):
+def test_cancelling_and_running_out_of_memory_each_let_the_next_job_start(wb, train, autostart):
     def never_returns(output, example):
         time.sleep(1000)
 
@@ -95,9 +95,11 @@ def test_a_worker_and_its_child_end_when_the_workspace_is_deleted(wb, provider, 
     assert not wb.root.exists()
 
 
-def test_no_worker_is_started_beside_another(wb, provider, autostart):
+def test_no_worker_is_started_beside_another(wb, provider, autostart, monkeypatch):
     with FileLock(wb.root / "jobs" / "worker.lock"):
         assert submit_to(wb, provider).status.phase == "Queued"
+        monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+        assert submit_to(wb, provider).status.phase == "Waiting for a worker that has $OPENAI_API_KEY"
         assert not workers_of(wb)
 
 
