@@ -39,7 +39,7 @@ class DuplicatesForm(kit.Panel):
         self._chosen, self._changes, self._done = chosen, changes, on_done
         self._found: tuple[Shown, Duplicates, list[tuple[int, int]]] | None = None
         self.level, self.summary = Dropdown(options=_LEVELS, value="near"), kit.Html()
-        self.grid = kit.Grid(_COLUMNS, self._fetch, key="row_number", on_open=self._compare, page_size=6)
+        self.grid = kit.Grid(_COLUMNS, self._fetch, key="row_number", on_open=self._show_pair, page_size=6)
         self.remove, self._pair = kit.button("", self._remove, "primary"), kit.Html()
         kit.on_change(self.level, lambda _: self.search())
         self.set_body(kit.toolbar(self.level, self.summary, kit.spacer(), self.remove), self.grid, self._pair)
@@ -83,7 +83,7 @@ class DuplicatesForm(kit.Panel):
             for repeat, kept in page
         ], len(pairs)
 
-    def _compare(self, row: kit.GridRow) -> None:
+    def _show_pair(self, row: kit.GridRow) -> None:
         repeat, kept = (
             (f"{verb} row {item.row_number:,} ({item.split})", html.conversation(item.row["messages"]))
             for verb, item in zip(("Remove", "Keep"), row["items"], strict=True)

@@ -17,7 +17,7 @@ from kiln_workbench.importers.layouts import UnknownColumnsError
 from kiln_workbench.importers.reading import ImportPreview, default_name
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.fields import BadRows, LabelField
+from kiln_workbench.widgets.datasets.fields import BadRows, LabelField, counted
 from kiln_workbench.widgets.datasets.reading import ReadingOptions
 from kiln_workbench.widgets.datasets.sources import Sources
 
@@ -40,11 +40,11 @@ class ImportForm(kit.Panel):
         self.bad_rows = BadRows(lambda: self._import("skip"))
         self.submit = kit.button("Import", lambda: self._import("fail"), "primary")
         self.dismiss = kit.button("Close", lambda: kit.show(self, False), "quiet")
-        self._title, self._previewed, self._name_field = kit.Html(), kit.Html(), kit.field("Dataset name", self.name)
+        self._title, self.previewed, self._name_field = kit.Html(), kit.Html(), kit.field("Dataset name", self.name)
         self._last_step = kit.row(self._name_field, self.label, kit.toolbar(kit.spacer(), self.submit))
         self._last_step.add_class("kw-last-step")
         top = kit.toolbar(self._title, kit.spacer(), self.dismiss)
-        parts = self.sources, self._previewed, self.notice, self.reading, self._last_step, self.bad_rows, self.confirm
+        parts = self.sources, self.reading, self.previewed, self._last_step, self.notice, self.bad_rows, self.confirm
         self.set_body(kit.card(top, *parts))
         self._source_changed()
         self.aim_at(None)
@@ -74,7 +74,7 @@ class ImportForm(kit.Panel):
 
     def _read_head(self, file: Path | None, options: dict[str, Any]) -> ImportPreview | UnknownColumnsError | None:
         self.preview = None
-        self._previewed.set()
+        self.previewed.set()
         try:
             return self._wb.datasets.preview(file, **options) if file else None
         except UnknownColumnsError as unknown:
@@ -85,13 +85,13 @@ class ImportForm(kit.Panel):
             return
         self.reading.offer_columns(found.found_columns)
         if isinstance(found, UnknownColumnsError):
-            hint = f"The columns are {', '.join(found.found_columns[:40])}. Say below which is which."
-            self._previewed.set(html.note(f"{found.cause[:1].upper()}{found.cause[1:]}.", "warning", hint))
+            hint = f"The columns are {', '.join(found.found_columns[:40])}. Say above which is which."
+            self.previewed.set(html.note(f"{found.cause[:1].upper()}{found.cause[1:]}.", "warning", hint))
             self.reading.unfolded = True
             self.submit.disabled = True
         else:
             self.preview = found
-            self._previewed.set(found.view())
+            self.previewed.set(found.model_copy(update={"problems": []}).view(), _first_problem(found))
 
     def _import(self, invalid_row_policy: str) -> None:
         source, target = self.sources.source(), self.target
@@ -135,3 +135,11 @@ class ImportForm(kit.Panel):
         self.name.value, self.label.value = "", None
         self.sources.clear()
         self._done(dataset, change)
+
+
+def _first_problem(preview: ImportPreview) -> object:
+    if not preview.problems:
+        return None
+    line, cause = preview.problems[0]
+    message = f"{counted(len(preview.problems))} near the top cannot be used. Line {line:,}: {cause}."
+    return html.note(message, "warning", "Import lists every bad row, and offers to skip them.")

@@ -55,7 +55,7 @@ class ProposalForm(kit.Panel):
         self.accept, self.discard = kit.button("", self._accept, "primary"), kit.button("Discard", self.reset, "quiet")
         titles = ("Now", "Proposed") if kind == "Relabel" else ("Source", "New input")
         columns = [kit.Column("row_number", "Row", "number", 82), *map(kit.Column, ("before", "after"), titles)]
-        self.grid = kit.Grid(columns, self._fetch, key="index", on_open=self._compare, selectable=True, page_size=8)
+        self.grid = kit.Grid(columns, self._fetch, key="index", on_open=self._show_pair, selectable=True, page_size=8)
         self.summary, self._pair = kit.Html(), kit.Html()
         what = kit.field("Field", self.field) if kind == "Relabel" else kit.field("New rows for each", self.count)
         self._endpoint = kit.row(
@@ -133,7 +133,7 @@ class ProposalForm(kit.Panel):
         page = enumerate(suggestions[offset : offset + limit], offset)
         return [suggestion._asdict() | {"index": index} for index, suggestion in page], len(suggestions)
 
-    def _compare(self, row: kit.GridRow) -> None:
+    def _show_pair(self, row: kit.GridRow) -> None:
         before, after = ((column.title, html.text(row[column.field])) for column in self.grid.columns[1:])
         self._pair.set(html.side_by_side(before, after))
 
