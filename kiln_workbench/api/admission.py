@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kiln_workbench.api.overlap import find_overlap
+from kiln_workbench.api.overlap import ShownReport, find_overlap
 from kiln_workbench.api.training_rows import TrainingRows, training_rows
 from kiln_workbench.core.errors import OverlapError, WorkbenchError, has_extra
 from kiln_workbench.core.gate import passes_needed
@@ -123,7 +123,7 @@ def _checked(
         found = find_overlap(corpus, corpus.everything, suite.examples, level)
         pairs += [pair._replace(source=f"adapter {adapter.name}") for pair in found.pairs]
         compared += len(corpus)
-    report = OverlapReport(pairs, level, len(suite), compared)
+    report = ShownReport(pairs, level, len(suite), compared)
     if report:
         sources = dict.fromkeys(f"what {pair.source} was trained on" if pair.source else rows.name for pair in pairs)
         message = f"The suite {suite.name!r} is not held out from {' or '.join(sources)}. {report.summary}"

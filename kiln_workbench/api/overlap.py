@@ -22,11 +22,26 @@ from kiln_workbench.store import changes
 from kiln_workbench.store.corpus import Corpus
 from kiln_workbench.store.dataset_folder import DatasetFolder
 from kiln_workbench.store.state import State
+from kiln_workbench.views import html
 
 if TYPE_CHECKING:
     from kiln_workbench.api.dataset import Dataset
     from kiln_workbench.api.suite import Suite
     from kiln_workbench.api.workbench import Workbench
+
+_PAIRS_SHOWN = 10
+
+
+class ShownReport(OverlapReport):
+    """A report that shows itself in a notebook."""
+
+    def _repr_html_(self) -> str:
+        rest = len(self) - _PAIRS_SHOWN
+        return html.styled(
+            html.note(self.summary, "warning" if self else "success"),
+            html.pairs(self.pairs[:_PAIRS_SHOWN], "Example", "Row"),
+            html.muted(f"And {rest:,} more; ", html.code("to_pandas()"), " has them all.") if rest > 0 else None,
+        )
 
 
 def find_overlap(corpus: Corpus, positions: Positions, examples: Sequence[Example], level: Level) -> OverlapReport:
@@ -44,7 +59,7 @@ def find_overlap(corpus: Corpus, positions: Positions, examples: Sequence[Exampl
         else:
             asked = shown_text({"messages": examples[at].messages}, False)
             pairs[at, position] = Pair(at, position + 1, kind, 1.0, asked, texts[position + 1])
-    return OverlapReport([pairs[key] for key in sorted(pairs)], level, len(examples), len(positions))
+    return ShownReport([pairs[key] for key in sorted(pairs)], level, len(examples), len(positions))
 
 
 def as_example(row: Row) -> Example:

@@ -2,19 +2,20 @@
 
 import random
 import re
-import threading
+import subprocess
+import sys
 import time
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 import orjson
 import psutil
-from loky import ProcessPoolExecutor
 
-from kiln_workbench.core.overlap.content import content_pairs
+from kiln_workbench import Workbench
 from kiln_workbench.core.overlap.prompts import texts_of
 from tests.benchmarks.corpus import rows
-from tests.benchmarks.overlap_chunks import load
-from tests.core.overlap_cases import INSTRUCTION, Example, as_example, chat, with_words_changed
+from tests.core.overlap_cases import INSTRUCTION, chat, with_words_changed
 
 EXAMPLES = 10_000
 EACH_PLANT = 500
@@ -27,26 +28,20 @@ PLANTS = {
 
 
 def prepared(folder, count):
-    """The chunks of a file, a suite, and the (example, row) pairs planted in it by each kind of change."""
-    path, rng = folder / f"{count}.jsonl", random.Random(0)
-    chunks, suite, sources, start, first = [], [], {}, 0, 0
-    with path.open("wb") as file:
-        for number, row in enumerate(rows(count + EXAMPLES, 1)):
-            if number >= count:
-                suite.append(as_example(row))
-                continue
+    """Writes the rows' file and the suite's. Gives the (example, row number) pairs planted by each kind of change."""
+    rng, made, sources = random.Random(0), rows(count + EXAMPLES, 1), {}
+    with (folder / "rows.jsonl").open("wb") as file:
+        for number, row in enumerate(islice(made, count), 1):
             file.write(orjson.dumps(row) + b"\n")
             if number % (count // 5000) == 0 and len(asked := texts_of(row["messages"], "user")) == 1:
                 sources[number] = asked[0]
-            if file.tell() - start > 2_000_000 or number == count - 1:
-                chunks.append(partial(load, path, start, file.tell(), first))
-                start, first = file.tell(), number + 1
-    planted = {name: set() for name in PLANTS}
+    suite, planted = [{"messages": row["messages"]} for row in made], {name: set() for name in PLANTS}
     for example, number in enumerate(rng.sample(sorted(sources), EACH_PLANT * len(PLANTS))):
         name = list(PLANTS)[example % len(PLANTS)]
-        suite[example] = Example(chat(PLANTS[name](sources[number], rng))["messages"])
+        suite[example] = chat(PLANTS[name](sources[number], rng), "Yes.")
         planted[name].add((example, number))
-    return chunks, suite, planted
+    Workbench(folder / "workspace").suites.create("suite", suite)
+    return planted
 
 
 def shingles(messages):
@@ -54,11 +49,11 @@ def shingles(messages):
     return list(map(" ".join, zip(words, words[1:], words[2:], strict=False)))
 
 
-def with_workbench(chunks, suite, executor=None):
-    return {pair[:2] for pair in content_pairs(chunks, suite, "near", executor=executor)}
+def with_workbench(dataset, suite):
+    return {pair[:2] for pair in dataset.check_overlap(suite, split=None).pairs}
 
 
-def with_datasketch(chunks, suite, *, in_bulk):
+def with_datasketch(path, suite, *, in_bulk):
     from datasketch import MinHash, MinHashLSH
 
     def one_by_one(sets, num_perm):
@@ -71,10 +66,10 @@ def with_datasketch(chunks, suite, *, in_bulk):
         sets = ([*map(str.encode, shingles(prompt))] for prompt in prompts)
         return (MinHash.generator if in_bulk else one_by_one)(sets, num_perm=PERMUTATIONS)
 
-    return _searched(MinHashLSH(JACCARD, PERMUTATIONS), sketches, chunks, suite)
+    return _searched(MinHashLSH(JACCARD, PERMUTATIONS), sketches, path, suite)
 
 
-def with_rensa(chunks, suite):
+def with_rensa(path, suite):
     from rensa import RMinHash, RMinHashLSH
 
     def sketches(prompts):
@@ -83,61 +78,70 @@ def with_rensa(chunks, suite):
             sketch.update(shingles(prompt))
             yield sketch
 
-    return _searched(RMinHashLSH(JACCARD, PERMUTATIONS, BANDS), sketches, chunks, suite)
+    return _searched(RMinHashLSH(JACCARD, PERMUTATIONS, BANDS), sketches, path, suite)
 
 
-def _searched(index, sketches, chunks, suite):
+def _searched(index, sketches, path, suite):
     """The suite is indexed and the rows are streamed past it. Every candidate counts as found, unverified."""
-    for example, sketch in enumerate(sketches(example.messages for example in suite)):
+    for example, sketch in enumerate(sketches(example.messages for example in suite.examples)):
         index.insert(example, sketch)
-    prompts = (row["messages"] for chunk in chunks for _, row in chunk())
-    return {(example, number) for number, sketch in enumerate(sketches(prompts)) for example in index.query(sketch)}
+    with path.open("rb") as file:
+        found = map(index.query, sketches(orjson.loads(line)["messages"] for line in file))
+        return {(example, number) for number, examples in enumerate(found, 1) for example in examples}
+
+
+def cpu_seconds():
+    us = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [us, *us.children()])
 
 
 def speed(folder):
-    chunks, suite, planted = prepared(folder, 100_000)
-    recalls = [f"Recall, {name}" for name in PLANTS]
-    yield ["100,000 rows, 10,000 examples", "Seconds", "Times the first", "Times the second", *recalls, "Clean flagged"]
-    with ProcessPoolExecutor(2) as executor:
-        searches = {
-            "near, two workers": partial(with_workbench, executor=executor),
-            "near, one process": with_workbench,
-            "datasketch, a MinHash for each row": partial(with_datasketch, in_bulk=False),
-            "datasketch, MinHash.generator": partial(with_datasketch, in_bulk=True),
-            "rensa": with_rensa,
-        }
-        results = {}
-        for name, search in searches.items():
-            search(chunks[:2], suite[:1])  # start-up and imports are timed for nobody
-            began = time.perf_counter()
-            results[name] = search(chunks, suite), time.perf_counter() - began
-    ours = [seconds for _, seconds in results.values()][:2]
-    for name, (found, seconds) in results.items():
+    planted, path, wb = prepared(folder, 100_000), folder / "rows.jsonl", Workbench(folder / "workspace")
+    dataset, suite = wb.datasets.create("rows", path), wb.suites["suite"]
+    import datasketch  # noqa: F401 - imports are timed for nobody
+
+    searches = {
+        "check_overlap": partial(with_workbench, dataset),
+        "datasketch, a MinHash for each row": partial(with_datasketch, path, in_bulk=False),
+        "datasketch, MinHash.generator": partial(with_datasketch, path, in_bulk=True),
+        "rensa": partial(with_rensa, path),
+    }
+    recalls, ours = [f"Recall, {name}" for name in PLANTS], None
+    yield ["100,000 rows, 10,000 examples", "Seconds", "Times ours", "CPU seconds", *recalls, "Clean flagged"]
+    for name, search in searches.items():
+        began, used = time.perf_counter(), cpu_seconds()
+        found = search(suite)
+        seconds, used = time.perf_counter() - began, cpu_seconds() - used
+        ours = ours or seconds
         recalls = [f"{len(found & pairs) / len(pairs):.1%}" for pairs in planted.values()]
         clean = {example for example, _ in found if example >= EACH_PLANT * len(PLANTS)}
-        yield [name, f"{seconds:.1f}", *(f"{seconds / our:.1f}" for our in ours), *recalls, len(clean)]
+        yield [name, f"{seconds:.1f}", f"{seconds / ours:.1f}", f"{used:.1f}", *recalls, len(clean)]
 
 
-def scale(folder):
-    chunks, suite, _ = prepared(folder, 800_000)
-    yield ["800,000 rows, 10,000 examples, two workers", "Seconds", "CPU µs a row", "Peak MB, all processes", "Pairs"]
-    us = psutil.Process()
+def scale(folder, count=1_000_000):
+    """Each step is a new process, so that its memory is its own. Train is about 80% of the rows."""
+    prepared(folder, count)
+    steps = {
+        "Register": 'wb.datasets.create("rows", "rows.jsonl")',
+        "Check train at prompt": 'wb.datasets["rows"].check_overlap("suite", level="prompt")',
+        "Check train at near": 'wb.datasets["rows"].check_overlap("suite", level="near")',
+        "Split all rows at near": 'wb.datasets["rows"].preview_split(link="near").counts',
+    }
+    yield [f"{count:,} rows, {EXAMPLES:,} examples", "Seconds", "Times registering", "Peak MB, all processes"]
+    registering = None
+    for name, step in steps.items():
+        seconds, peak = _watched(f'from kiln_workbench import Workbench; wb = Workbench("workspace"); {step}', folder)
+        registering = registering or seconds
+        yield [name, f"{seconds:.1f}", f"{seconds / registering:.1f}", peak // 10**6]
 
-    def total(measure):
-        return sum(map(measure, [us, *us.children()]))
 
-    def watch(done, peaks):
-        while not done.wait(0.05):
-            peaks.append(total(lambda process: process.memory_info().rss))
-
-    for level in "prompt", "near":
-        with ProcessPoolExecutor(2) as executor:
-            done, peaks = threading.Event(), []
-            watcher = threading.Thread(target=watch, args=(done, peaks), daemon=True)
-            watcher.start()
-            began, used = time.perf_counter(), total(lambda process: sum(process.cpu_times()[:2]))
-            found = content_pairs(chunks, suite, level, executor=executor)
-            seconds, used = time.perf_counter() - began, total(lambda process: sum(process.cpu_times()[:2])) - used
-            done.set()
-            watcher.join()
-        yield [level, f"{seconds:.1f}", f"{used / 0.8:.0f}", max(peaks) // 10**6, len(found)]
+def _watched(code, folder):
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-c", code], cwd=folder)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        time.sleep(0.05)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, code)
+    return time.perf_counter() - began, peak

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from kiln_workbench.core.overlap.content import content_pairs
+from kiln_workbench.core.overlap.content import Rows, content_pairs
 from kiln_workbench.core.overlap.links import similar_rows
 
 INSTRUCTION = (
@@ -55,8 +55,14 @@ def chunked(rows, size=2000):
     return [partial(list, numbered[at : at + size]) for at in range(0, len(numbered), size)]
 
 
-def pairs(train, suite, level="near", **options):
-    return content_pairs(chunked(train), list(map(as_example, suite)), level, **options)
+def pairs(train, suite, level="near", *, arrange=lambda numbers: [numbers], executor=None, **options):
+    """`arrange` deals row numbers into chunks."""
+    numbered = list(enumerate(map(as_row, train)))
+
+    def chunks(numbers):
+        return [partial(list, [numbered[number] for number in part]) for part in arrange(numbers.tolist())]
+
+    return content_pairs(Rows(np.arange(len(train)), chunks, executor), list(map(as_example, suite)), level, **options)
 
 
 def flagged(train, suite, level="near", **options):

@@ -7,13 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kiln_workbench.core.overlap import near
-from kiln_workbench.core.overlap.content import content_pairs
 from kiln_workbench.core.overlap.links import similar_rows
 from kiln_workbench.core.overlap.prompts import fold
 from kiln_workbench.core.overlap.words import encode
 from tests.core.overlap_cases import (
     INSTRUCTION,
-    as_example,
     chat,
     chunked,
     components,
@@ -224,19 +222,19 @@ ROWS = st.builds(
 
 @given(st.lists(ROWS, max_size=12), st.lists(ROWS, max_size=4), st.randoms())
 def test_order_and_chunking_change_nothing_and_each_level_adds(train, suite, rng):
-    examples, shuffled = list(map(as_example, suite)), chunked(train, 1)
+    shuffled = chunked(train, 1)
     rng.shuffle(shuffled)
     found = [pairs(train, suite, level) for level in ("declared", "prompt", "near")]
-    assert content_pairs(shuffled, examples, "near") == found[2]
+    assert pairs(train, suite, arrange=lambda numbers: [[n] for n in rng.sample(numbers, len(numbers))]) == found[2]
     assert similar_rows(shuffled, "near").tolist() == similar_rows(chunked(train), "near").tolist()
     declared, prompt, near_ = ({pair[:3] for pair in level} for level in found)
     assert declared <= prompt <= near_
 
 
 def test_workers_give_the_same_pairs():
-    train, examples = [*prose(40), f"{INSTRUCTION} {BAKER}"], [as_example(BAKER)]
+    train = [*prose(40), f"{INSTRUCTION} {BAKER}", chat(BAKER, "Six.")]
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
-        assert content_pairs(chunked(train, 7), examples, "near", executor=executor) == pairs(train, [BAKER]) != []
+        assert pairs(train, [BAKER], executor=executor) == pairs(train, [BAKER]) != []
 
 
 @pytest.mark.parametrize("shape", ["equal", "template", "edits"])

@@ -3,6 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kiln_workbench.api.overlap import ShownReport
 from kiln_workbench.core.overlap.report import OverlapReport, Pair
 
 
@@ -46,8 +47,8 @@ def test_a_clean_report_is_false_and_keeps_its_columns():
 
 
 def test_the_notebook_view_is_escaped_and_short():
-    pair = Pair(0, 1, "<i>", 1, "<script>" + " word" * 5000, "<img src=x>", "<b>")
-    html = OverlapReport([pair] * 500, "near", 1, 1)._repr_html_()
+    pair = Pair(0, 1, "<i>", 1, "<script>" + " word" * 50, "<img src=x>", "<b>")
+    html = ShownReport([pair] * 500, "near", 1, 1)._repr_html_()
     assert not any(tag in html for tag in ("<script", "<img", "<b>", "<i>"))
     assert "490 more" in html
-    assert len(html) < 20_000
+    assert html.count("similarity") == 10

@@ -32,6 +32,18 @@ def batches(costs: Ints, limit: int = BLOCK) -> Iterator[slice]:
     return map(slice, cuts[:-1], cuts[1:]) if len(costs) else iter(())
 
 
+def blocks(items: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    return (items[start : start + BLOCK] for start in range(0, len(items), BLOCK))
+
+
+def among(hashes: Hashes, wanted: Hashes) -> NDArray[np.bool_]:
+    """`np.isin` without sorting the hashes, which may be many."""
+    if not len(wanted):
+        return np.zeros(len(hashes), bool)
+    wanted = np.sort(wanted)
+    return np.asarray(wanted.take(wanted.searchsorted(hashes), mode="clip") == hashes)
+
+
 def firsts(ordered: NDArray[Any]) -> NDArray[np.bool_]:
     """Where each run of equal values starts."""
     first = np.ones(len(ordered), bool)

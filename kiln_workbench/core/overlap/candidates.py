@@ -8,7 +8,8 @@ import numpy as np
 
 from kiln_workbench.core.overlap.arrays import Ints, batches, ragged
 from kiln_workbench.core.overlap.edits import allowed_edits
-from kiln_workbench.core.overlap.texts import LARGEST_FAMILY, SHINGLE, Texts, held_by
+from kiln_workbench.core.overlap.index import SHINGLE, shingles_in
+from kiln_workbench.core.overlap.texts import LARGEST_FAMILY, Texts, held_by
 
 _SPARE_PROBES = 4
 _RARE = 8
@@ -20,15 +21,30 @@ _HITS_AT_ONCE = 1_000_000
 def candidates(source: Texts, target: Texts, allowed: Ints) -> Iterator[tuple[int, int]]:
     """(needle of the source, text of the target), given each needle's edits; a needle's texts come mostly together."""
     needles, forms = source.needles, _Forms(source, target)
-    for part in batches(needles.end - needles.start):
-        for needle, text in _by_sentence(source, target, part):
-            yield from zip((needle + part.start).tolist(), text.tolist(), strict=True)
-        for needle, text, lacked in _by_shingles(source, target, part, allowed[part]):
-            needle += part.start
+    hopeful = np.flatnonzero(_unknown_shingles(source, target) <= SHINGLE * allowed)
+    for part in batches(needles.end[hopeful] - needles.start[hopeful]):
+        some = hopeful[part]
+        for needle, text in _by_sentence(source, target, some):
+            yield from zip(needle.tolist(), text.tolist(), strict=True)
+        for needle, text, lacked in _by_shingles(source, target, some, allowed[some]):
             spare = SHINGLE * forms.limited(allowed[needle], needle, text)
             keep = lacked <= spare
             keep[keep] = _lacked(source, needle[keep], target, text[keep]) <= spare[keep]
             yield from zip(needle[keep].tolist(), text[keep].tolist(), strict=True)
+
+
+def _unknown_shingles(source: Texts, target: Texts) -> Ints:
+    """How many shingles of each needle, at least, no text of the target holds. That alone rules out most needles."""
+    unknown = np.empty(len(source.needles.text), np.int32)
+    for texts in batches(np.diff(source.offsets)):
+        first, last = source.offsets[[texts.start, texts.stop]]
+        before = np.zeros(last - first + 1, np.int32)
+        absent = ~target.index.sieve.may_hold(shingles_in(source.codes[first:last]))
+        np.cumsum(absent, out=before[1 : len(absent) + 1])
+        part = slice(*source.needles.text.searchsorted(np.array([texts.start, texts.stop], source.needles.text.dtype)))
+        starts, ends = source.needles.start[part] - first, source.needles.end[part] - first
+        unknown[part] = before[np.maximum(ends - SHINGLE + 1, starts)] - before[starts]
+    return unknown
 
 
 class _Forms:
@@ -65,32 +81,32 @@ class _Forms:
         return found
 
 
-def _by_sentence(source: Texts, target: Texts, part: slice) -> Iterator[tuple[Ints, Ints]]:
+def _by_sentence(source: Texts, target: Texts, part: Ints) -> Iterator[tuple[Ints, Ints]]:
     """A short question may be made wholly of stock phrases, and yet be rare as a sentence."""
-    needles = np.flatnonzero(source.needles.sentence[part])
-    sentences = source.needles.sentence[part][needles]
-    starts, counts = target.lookup(sentences)
-    taken = np.where(np.minimum(counts, source.lookup(sentences)[1]) <= _CROWD, counts, _HUBS)
+    needles = part[source.needles.sentence[part] != 0]
+    sentences = source.needles.sentence[needles]
+    starts, counts = target.index.lookup(sentences)
+    taken = np.where(np.minimum(counts, source.index.count(sentences)) <= _CROWD, counts, _HUBS)
     for some in batches(taken, _HITS_AT_ONCE):
         places, owner = ragged(starts[some], taken[some])
-        needle, text = needles[some][owner], target.holders(places)
-        other = (text != source.needles.text[part][needle]) | (source is not target)
+        needle, text = needles[some][owner], target.index.holders(places)
+        other = (text != source.needles.text[needle]) | (source is not target)
         yield needle[other], text[other]
 
 
-def _by_shingles(source: Texts, target: Texts, part: slice, allowed: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
+def _by_shingles(source: Texts, target: Texts, part: Ints, allowed: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
     """Needles, texts, and how many shingles each text is known to lack.
 
     Edits can spoil only so many of a needle's shingles, so it is enough to follow a few more than that, the rarest.
     """
     needles = source.needles
     shingles, owner = source.shingles(needles.start[part], needles.end[part])
-    starts, counts = target.lookup(shingles)
+    starts, counts = target.index.lookup(shingles)
 
     def per_needle(owners: Ints) -> Ints:
         return np.bincount(owners, minlength=len(allowed))
 
-    absent = counts == (source is target)
+    absent = counts <= (source is target)
     missing = per_needle(owner[absent])
     spoilable = SHINGLE * allowed - missing
     probes = np.flatnonzero(~absent & (spoilable >= 0)[owner])
@@ -99,7 +115,7 @@ def _by_shingles(source: Texts, target: Texts, part: slice, allowed: Ints) -> It
     probes = probes[rarity < spoilable[owner[probes]] + _SPARE_PROBES]
     owner, starts, counts = owner[probes], starts[probes], counts[probes]
 
-    crowd = np.minimum(counts, source.lookup(shingles[probes])[1])
+    crowd = np.minimum(counts, source.index.count(shingles[probes]))
     followed = per_needle(owner[crowd <= _CROWD])
     needs_hubs = (followed <= spoilable)[owner] & (crowd <= LARGEST_FAMILY)
     taken = np.where(crowd <= _CROWD, counts, _HUBS * needs_hubs)
@@ -110,14 +126,14 @@ def _by_shingles(source: Texts, target: Texts, part: slice, allowed: Ints) -> It
         first, last = owner.searchsorted([some.start, some.stop])
         places, probe = ragged(starts[first:last], taken[first:last])
         probe += first
-        found = owner[probe] << 32 | target.holders(places)
+        found = owner[probe] << 32 | target.index.holders(places)
         pairs, pair, hits = np.unique(found, return_inverse=True, return_counts=True)
         needle, text = pairs >> 32, pairs & 0xFFFFFFFF
         rare = np.bincount(pair[counts[probe] <= _RARE], minlength=len(pairs)) > 0
         lacked = missing[needle] + followed[needle] - hits
         keep = (lacked <= SHINGLE * allowed[needle]) & (rare | (hits >= stock_hits[needle]))
         keep &= (text != needles.text[part][needle]) | (source is not target)
-        yield needle[keep], text[keep], lacked[keep]
+        yield part[needle[keep]], text[keep], lacked[keep]
 
 
 def _lacked(source: Texts, needles: Ints, target: Texts, texts: Ints) -> Ints:
@@ -126,6 +142,6 @@ def _lacked(source: Texts, needles: Ints, target: Texts, texts: Ints) -> Ints:
     lacked = np.empty(len(needles), np.int64)
     for part in batches(ends - starts):
         shingles, owner = source.shingles(starts[part], ends[part])
-        held = target.holds(shingles, texts[part][owner])
+        held = target.index.holds(shingles, texts[part][owner])
         lacked[part] = np.bincount(owner[~held], minlength=part.stop - part.start)
     return lacked

@@ -35,15 +35,16 @@ def similar_rows(
     embed = checked_embed(level, embed)
     if not reaches(level, "prompt"):
         return np.empty((0, 2), np.int64)
-    corpus = Corpus(map_ordered(partial(scan, level, frozenset(), frozenset()), chunks, executor))
+    corpus = Corpus(map_ordered(partial(scan, level), chunks, executor))
     keys = prompt_keys(corpus.systems, corpus.questions)
     order = np.lexsort((corpus.numbers, keys))
     edges = _chained(order, keys)
     if reaches(level, "near"):
         on_document = on_a_document(documents(corpus.systems, corpus.questions), corpus.questions, _FEWEST_DOCUMENTS)
-        links = near_links(corpus.texts, corpus.texts, corpus.spellings)
+        texts = corpus.take_texts(asked=np.empty(0, np.uint64))
+        links = near_links(texts, texts, corpus.spellings)
         if embed:
-            said = corpus.said(on_document)
+            said = corpus.said(texts, on_document)
             links |= paraphrase_links(said, said, embed)
         asked = np.where(on_document, 0, corpus.questions)
         linked = np.array(list(_linked(corpus, on_document, links)), np.int64).reshape(-1, 2)

@@ -23,8 +23,9 @@ from kiln_workbench.core.overlap.edits import (
     locate,
     occurrences,
 )
+from kiln_workbench.core.overlap.index import SHINGLE, shingles_in
 from kiln_workbench.core.overlap.sentences import LONG, TEMPLATE_SHARE, many
-from kiln_workbench.core.overlap.texts import SHINGLE, Texts, held_by
+from kiln_workbench.core.overlap.texts import Texts, held_by
 from kiln_workbench.core.overlap.words import size
 
 # Scores by (hash of the text that was looked for, hash of the text that holds it).
@@ -152,8 +153,7 @@ class _Judge:
 
     def _counts(self, texts: Texts, start: int, length: int) -> Ints:
         """How many texts, on either side, hold each shingle of this stretch."""
-        shingles, _ = texts.shingles(np.array([start]), np.array([start + length]))
-        return held_by(shingles, self.source, self.target)
+        return held_by(shingles_in(texts.codes[start : start + length]), self.source, self.target)
 
 
 def _reading(counts: Ints, start: int, end: int) -> int:

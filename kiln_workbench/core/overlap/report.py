@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PIECE = re.compile(rf"\s*(?:[^\W{UNSPACED}]+(?:['’.,][^\W{UNSPACED}]+)*|\S)|\s+")
-_PAIRS_SHOWN = 10
-_CHARACTERS_SHOWN = 400
 
 
 class Span(NamedTuple):
@@ -107,17 +104,6 @@ class OverlapReport:
             "pairs": [pair._asdict() for pair in self.pairs],
         }
 
-    def _repr_html_(self) -> str:
-        summary = f"<p>{escape(self.summary)}</p>"
-        if not self.pairs:
-            return summary
-        head = _table_row("th", ["Kind", "Score", "Example", "", "Row", ""])
-        body = "".join(_table_row("td", _cells(pair)) for pair in self.pairs[:_PAIRS_SHOWN])
-        rest = len(self) - _PAIRS_SHOWN
-        more = f"<p>And {rest:,} more; <code>to_pandas()</code> has them all.</p>" if rest > 0 else ""
-        # The classes keep MathJax from typesetting whatever lies between two dollar signs.
-        return f'{summary}<table class="tex2jax_ignore mathjax_ignore">{head}{body}</table>{more}'
-
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
@@ -126,23 +112,3 @@ def _counted(count: int, noun: str) -> str:
 def _spans(pieces: list[str], differing: set[int]) -> list[Span]:
     runs = groupby(range(len(pieces)), key=differing.__contains__)
     return [Span("".join(pieces[at] for at in run), differs) for differs, run in runs]
-
-
-def _cells(pair: Pair) -> list[str]:
-    example, row = map(_marked_html, pair.marked())
-    place = f"{pair.row_number} of {pair.source}" if pair.source else str(pair.row_number)
-    return [escape(pair.kind), f"{pair.score:.2f}", str(pair.example_index), example, escape(place), row]
-
-
-def _marked_html(spans: list[Span]) -> str:
-    half = _CHARACTERS_SHOWN // 2
-    parts = []
-    for text, differs in spans[:_CHARACTERS_SHOWN]:
-        shown = escape(text if len(text) <= _CHARACTERS_SHOWN else f"{text[:half]} … {text[-half:]}")
-        parts.append(f"<mark>{shown}</mark>" if differs else shown)
-    return "".join(parts) + " …" * (len(spans) > _CHARACTERS_SHOWN)
-
-
-def _table_row(tag: str, cells: list[str]) -> str:
-    style = "text-align:left;vertical-align:top;white-space:pre-wrap"
-    return "<tr>" + "".join(f'<{tag} style="{style}">{cell}</{tag}>' for cell in cells) + "</tr>"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
@@ -19,16 +19,19 @@ from kiln_workbench.core.targets import turn_target
 if TYPE_CHECKING:
     from kiln_workbench.core.overlap.words import Encoded
 
+Detail = TypeVar("Detail")
+Result = TypeVar("Result")
+
 
 @dataclass
 class Scanned:
-    """The first three hold one entry a row. `asked` and `answered` pair a row's position with a wanted hash."""
+    """The first three hold one entry a row. `earlier` holds what rows had asked before their last user turn."""
 
     numbers: array[int] = field(default_factory=lambda: array("q"))
     systems: array[int] = field(default_factory=lambda: array("Q"))
     questions: array[int] = field(default_factory=lambda: array("Q"))
-    asked: list[tuple[int, int]] = field(default_factory=list)
-    answered: list[tuple[int, int]] = field(default_factory=list)
+    earlier: array[int] = field(default_factory=lambda: array("Q"))
+    earlier_rows: array[int] = field(default_factory=lambda: array("q"))  # by position
     # From `near` up: the distinct questions and system messages.
     keys: array[int] = field(default_factory=lambda: array("Q"))
     variants: array[int] = field(default_factory=lambda: array("Q"))  # tells apart texts that differ in punctuation
@@ -59,8 +62,7 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 @_without_cycle_collection()
-def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk: RowChunk) -> Scanned:
-    """`questions` and `answers` are the suite's hashes, to be looked for."""
+def scan(level: Level, chunk: RowChunk) -> Scanned:
     found = Scanned()
     with_words = reaches(level, "near")
     texts: dict[tuple[str, ...], int] = {}
@@ -71,10 +73,10 @@ def scan(level: Level, questions: frozenset[int], answers: frozenset[int], chunk
         found.numbers.append(number)
         found.systems.append(system)
         found.questions.append(question)
-        if not questions.isdisjoint(asked.values()):
-            found.asked += [(position, key) for key in questions.intersection(asked.values())]
-            places = [at for at, key in asked.items() if key in questions]
-            found.answered += [(position, key) for key in answers.intersection(_answers(row, places))]
+        for key in asked.values():
+            if key != question:
+                found.earlier.append(key)
+                found.earlier_rows.append(position)
         if with_words and question:
             texts[tuple(texts_of(messages, "user"))] = question
         if with_words and system:
@@ -97,23 +99,28 @@ def shown_text(row: Row, with_system: bool) -> str:
 
 
 @_without_cycle_collection()
-def shown_texts(task: tuple[RowChunk, dict[int, bool]]) -> dict[int, str]:
-    """The text of each wanted row number; its flag says whether the system message is part of the match."""
+def read_wanted(
+    read: Callable[[Row, Detail], Result], task: tuple[RowChunk, dict[int, Detail]]
+) -> list[tuple[int, Result]]:
+    """What `read` makes of each wanted row of the chunk, by row number."""
     chunk, wanted = task
-    return {number: shown_text(row, wanted[number]) for number, row in chunk() if number in wanted}
+    return [(number, read(row, wanted[number])) for number, row in chunk() if number in wanted]
 
 
-def _answers(row: Row, places: list[int]) -> Iterator[int]:
-    """Kiln's hashes for the turns at these places, under each of its four variants of the prompt."""
-    messages = messages_of(row)
-    for at in places:
+def answers_to(row: Row, questions: Container[int]) -> set[int]:
+    """Kiln's hashes for the row's answers to these questions, under each of its four variants of the prompt."""
+    messages, hashes = messages_of(row), set[int]()
+    for at, question in asked_hashes(messages)[1].items():
+        if question not in questions:
+            continue
         if at == len(messages):
             targets = [completion["text"] for completion in completions_of(row)]
         else:
             targets = [target.text] if (target := turn_target(messages[at])) else []
         for prompt in _variants(messages[:at]):
             for text in targets:
-                yield from answer_hashes(prompt, text)
+                hashes.update(answer_hashes(prompt, text))
+    return hashes
 
 
 def _variants(prompt: list[Message]) -> Iterator[list[Message]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.arrays import MIX
+from kiln_workbench.core.overlap.arrays import MIX, firsts
 from kiln_workbench.core.overlap.prompts import SYMBOL, fold, unpunctuated
 
 STARTS_SENTENCE = 1 << 31
@@ -60,7 +60,8 @@ def encode(texts: Sequence[Sequence[str]]) -> Encoded:
     codes = _hashes(characters, starts, ends)
     codes |= ((first | last) & _IS_EXACT != 0) * np.uint32(EXACT) | (first & _ALONE != 0) * np.uint32(PART)
 
-    sentences = np.unique(np.append(starts.searchsorted(np.flatnonzero(characters == ord("\n"))), len(codes)))
+    sentences = np.append(starts.searchsorted(np.flatnonzero(characters == ord("\n"))), len(codes))
+    sentences = sentences[firsts(sentences)]
     lengths = np.diff(sentences)
     short = np.repeat(lengths <= _LONGEST_SPELLED_SENTENCE, lengths)
     spelled = np.flatnonzero(short & (ends - starts >= _SHORTEST_SPELLING) & (codes & EXACT == 0))
@@ -100,10 +101,9 @@ def _kind(character: str) -> int:
 
 def _hashes(characters: NDArray[np.uint32], starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.uint32]:
     """28 bits of each word's polynomial hash, taken from one running sum over all the characters."""
-    powers, inverses = (
-        np.cumprod(np.full(len(characters), base, np.uint32), dtype=np.uint32)
-        for base in (_BASE, pow(_BASE, -1, 2**32))
-    )
+    powers = np.cumprod(np.full(len(characters), _BASE, np.uint32), dtype=np.uint32)
     running = np.cumsum(characters * powers, dtype=np.uint32)
-    hashes = (running[ends - 1] - running[starts - 1]) * inverses[starts]
+    # To divide by a word's first power, multiply it up to the last power of all, and divide by that.
+    inverse = np.uint32(pow(_BASE, -len(characters) - 1, 2**32))
+    hashes = (running[ends - 1] - running[starts - 1]) * powers[::-1][starts] * inverse
     return np.asarray(hashes * MIX[1] >> np.uint64(36), np.uint32)
