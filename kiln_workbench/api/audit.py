@@ -127,15 +127,22 @@ def audit_files(
     *,
     columns: dict[str, str] | None = None,
     eval_columns: dict[str, str] | None = None,
+    eval_options: dict[str, Any] | None = None,
     filenames: tuple[str | None, str | None] = (None, None),
     **options: Any,
 ) -> Audit:
-    """Compares any two sources that could be imported, with no workspace. `eval_columns` defaults to `columns`."""
+    """Compares any two sources that could be imported, with no workspace.
+
+    `columns` and the reading `options` apply to both, unless `eval_columns` or `eval_options` replace them.
+    """
     level, compute, sides, caveats = checked_level(level), Compute(Embedder(None)), [], []
-    mappings = columns, columns if eval_columns is None else eval_columns
+    readings = (
+        {"columns": columns, **options},
+        {"columns": columns if eval_columns is None else eval_columns, **(eval_options or options)},
+    )
     with storage_errors(), TemporaryDirectory() as folder:
-        for side, source, mapping, filename in zip(("train", "eval"), (train, eval), mappings, filenames, strict=True):
-            reading = ImportOptions.parse({"columns": mapping, **options})
+        for side, source, given, filename in zip(("train", "eval"), (train, eval), readings, filenames, strict=True):
+            reading = ImportOptions.parse(given)
             corpus, _, report = ingest(source, reading, Path(folder, side), compute, filename=filename)
             sides.append((report.source, corpus, corpus.everything))
             if skipped := len(report.skipped):

@@ -91,9 +91,12 @@ class DatasetEditor(DatasetReader):
         label: str | None = None,
         **guard: Unpack[Guard],
     ) -> Change:
-        """Appends rows of another dataset, unchanged: those with these numbers, or else with these `ids`."""
+        """Appends rows of another dataset, with their tags: those with these numbers, or else with these `ids`."""
         source = self._wb.datasets[dataset]
-        copied = [item.row for item in (source.items(rows) if ids is None else source.items_by_id(ids))]
+        if source.manifest.format == "raw":
+            raise WorkbenchError("dataset_invalid", "Raw rows cannot be copied.", "Export them, and append the file.")
+        items = source.items(rows) if ids is None else source.items_by_id(ids)
+        copied = [with_tags(item.row, item.tags) for item in items]
         return self.append(copied, label=label, filename=f"dataset {dataset}", **guard)
 
     def edit(

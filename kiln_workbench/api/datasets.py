@@ -71,6 +71,7 @@ class Datasets:
             return state, f"Imported {report.summary}"
 
         folder.create(plan)
+        self._folders[folder.name] = folder
         return dataset
 
     def create_sample(self, name: str = SAMPLE_NAME) -> Dataset:

@@ -13,10 +13,10 @@ from kiln_workbench.core.rows import (
     Row,
     context_of,
     format_of,
+    has_messages,
     input_of,
     last_position,
     output_of,
-    row_problem,
 )
 
 
@@ -27,8 +27,8 @@ def refuse_raw(row_format: Format) -> None:
 
 def edited_row(row: Row, input: str | None = None, output: str | None = None, context: str | None = None) -> Row:
     """None, or the text that is there already, changes nothing. An empty context removes the system message."""
-    if problem := row_problem(row, "sft_chat"):
-        raise WorkbenchError("dataset_invalid", f"The row cannot be used: {problem}.", "Give a whole, valid row.")
+    if not has_messages(row):
+        raise WorkbenchError("dataset_invalid", 'A row needs "messages", each with a "role".', "Give the whole row.")
     if not all(isinstance(text, str | None) for text in (input, output, context)):
         raise WorkbenchError("dataset_invalid", "An input, output or context must be text.", "Or give the whole row.")
     messages = list(row["messages"])

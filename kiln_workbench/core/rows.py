@@ -109,6 +109,11 @@ def tags_of(row: Row) -> tuple[str, ...]:
     return tuple(sorted({tag for tag in tags if isinstance(tag, str)})) if type(tags) is list else ()
 
 
+def has_messages(row: Any) -> bool:
+    messages = row.get("messages") if isinstance(row, dict) else None
+    return isinstance(messages, list) and all(isinstance(item, dict) and "role" in item for item in messages)
+
+
 def has_answer(row: Row, row_format: Format) -> bool:
     """Whether there is anything in the row to train on."""
     if row_format == "grpo_groups":

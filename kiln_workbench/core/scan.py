@@ -12,7 +12,7 @@ import orjson
 
 from kiln_workbench.core.identity import WHITESPACE, canonical, declared_id, normalized
 from kiln_workbench.core.overlap.prompts import prompt_hashes
-from kiln_workbench.core.rows import Format, is_plain_chat, row_problem, size_problem, tags_of
+from kiln_workbench.core.rows import Format, has_messages, is_plain_chat, row_problem, size_problem, tags_of
 
 # start, length, content digest, normalized digest, system hash, question hash, is a plain chat
 RECORD = struct.Struct("<qi32s32sQQ?")
@@ -62,7 +62,7 @@ def scan_block(block: bytes, offset: int, row_format: Format, strict: bool) -> S
         if row is _BLANK:
             continue
         problem = None if raw else row_problem(row, row_format)
-        if fatal := size_problem(line, row) or ((strict or not _has_messages(row)) and problem):
+        if fatal := size_problem(line, row) or ((strict or not has_messages(row)) and problem):
             return scan._replace(problem=f"at byte {start:,}, {fatal}")
         if has_minus_zero and _MINUS_ZERO.search(line) and not isinstance(row, str):
             row = json.loads(line.decode().strip(WHITESPACE), parse_int=_kiln_integer)
@@ -87,11 +87,6 @@ def scan_block(block: bytes, offset: int, row_format: Format, strict: bool) -> S
 def _kiln_integer(text: str) -> Any:
     """Kiln reads -0 as a double, where orjson drops the sign."""
     return -0.0 if text == "-0" else orjson.loads(text)
-
-
-def _has_messages(row: Any) -> bool:
-    messages = row.get("messages") if isinstance(row, dict) else None
-    return isinstance(messages, list) and all(isinstance(item, dict) and "role" in item for item in messages)
 
 
 def _note_annotations(row: dict[str, Any], exact: bytes, position: int, scan: Scan) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -45,7 +46,7 @@ def ingest(
 ) -> Ingested:
     """Valid Kiln JSONL is copied and read once. Anything else goes through the importers, which name every bad row."""
     path = path_of(source)
-    if path and path.is_file() and (row_format := kiln_format(path, options)):
+    if path and os.path.isfile(path) and (row_format := kiln_format(path, options)):  # noqa: PTH113 (it never raises)
         shutil.copyfile(path, destination)
         try:
             with alongside(partial(sync, destination)):
