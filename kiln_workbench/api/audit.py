@@ -15,6 +15,7 @@ from kiln_workbench.core.column import Positions
 from kiln_workbench.core.overlap.report import OverlapReport, Pair
 from kiln_workbench.core.rows import Level, Partition, checked_level
 from kiln_workbench.importers.options import ImportOptions, Source
+from kiln_workbench.importers.sources import user_path
 from kiln_workbench.models.embeddings import Embedder
 from kiln_workbench.store.compute import Compute
 from kiln_workbench.store.corpus import Corpus
@@ -100,7 +101,7 @@ class Audit:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """One HTML file with every pair. It runs no script and loads nothing."""
-        write_atomically(target := Path(path).expanduser(), html.document(self.title, self.view(None)).encode())
+        write_atomically(target := user_path(path), html.document(self.title, self.view(None)).encode())
         return target
 
     def __repr__(self) -> str:

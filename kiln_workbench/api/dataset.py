@@ -24,7 +24,7 @@ class Dataset(DatasetEditor):
 
         return preview_suite(self, request | {"suite_name": suite_name})
 
-    def synthesize(self, suite_name: str, **request: Any) -> Suite:
+    def synthesize(self, /, suite_name: str, **request: Any) -> Suite:
         """Makes a suite from the holdout, leaving out examples that overlap train. `scorer` may be a function."""
         from kiln_workbench.api.synthesis import synthesize_suite
 

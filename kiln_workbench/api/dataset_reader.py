@@ -21,6 +21,7 @@ from kiln_workbench.core.rows import Partition, Row, completions_of, message_tex
 from kiln_workbench.core.search import rows_holding
 from kiln_workbench.core.ties import Tie, Ties
 from kiln_workbench.importers.report import ImportReport
+from kiln_workbench.importers.sources import user_path
 from kiln_workbench.store.dataset_folder import DatasetFolder
 from kiln_workbench.store.layout import SPLIT
 from kiln_workbench.views import html
@@ -173,7 +174,7 @@ class DatasetReader:
             (item.row, {"row_number": item.row_number, "split": item.split, "tags": item.tags, "line": line})
             for item, line in zip(items_at(snapshot, positions), snapshot.state.corpus.lines(positions), strict=True)
         )
-        return export_rows(records, Path(path).expanduser(), format)
+        return export_rows(records, user_path(path), format)
 
     def versions(self) -> list[Manifest]:
         """The current version and those that can be restored, newest first: see `version`, `change`, `updated_at`."""

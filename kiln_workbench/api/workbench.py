@@ -6,11 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kiln_workbench.api.dataset import Dataset
 from kiln_workbench.api.datasets import Datasets
 from kiln_workbench.core.training_request import CORRECTIONS, GrpoRequest, SftRequest, TrainingRequest
+from kiln_workbench.importers.sources import user_path
 from kiln_workbench.models.embeddings import Embedder
 from kiln_workbench.store.compute import Compute
 from kiln_workbench.store.files import storage_errors
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from kiln_workbench.api.adapters import Adapters
     from kiln_workbench.api.admission import Admission
     from kiln_workbench.api.corrections import Corrections
-    from kiln_workbench.api.dataset import Dataset
     from kiln_workbench.api.job import EvalJob, Job
     from kiln_workbench.api.jobs import Jobs
     from kiln_workbench.api.logs import Logs
@@ -40,7 +40,7 @@ class Workbench:
     """
 
     def __init__(self, root: str | os.PathLike[str] | None = None, *, scheduler: str | None = None) -> None:
-        self.root = Path(root or os.environ.get(HOME_VARIABLE) or "kiln-workspace").expanduser().resolve()
+        self.root = user_path(root or os.environ.get(HOME_VARIABLE) or "kiln-workspace").resolve()
         with storage_errors():
             self.root.mkdir(parents=True, exist_ok=True)
         self.scheduler = scheduler
@@ -101,11 +101,11 @@ class Workbench:
 
     def train_sft(self, **request: Any) -> Job:
         """Takes one of `dataset`, `dataset_path` and `examples`, and `config`, `post_eval` and `provider`."""
-        return self.submit(self._request(SftRequest, request))
+        return self.submit(SftRequest.parse(_as_fields(request)))
 
     def train_grpo(self, **request: Any) -> Job:
         """Takes one of `dataset`, `dataset_path` and `groups`, and `config` and `post_eval`."""
-        return self.submit(self._request(GrpoRequest, request))
+        return self.submit(GrpoRequest.parse(_as_fields(request)))
 
     def submit(self, request: TrainingRequest) -> Job:
         from kiln_workbench.api.submission import submit_training
@@ -154,20 +154,28 @@ class Workbench:
             html.muted("wb.ui() opens the app."),
         )
 
-    def _request(self, kind: type[TrainingRequest], fields: dict[str, Any]) -> TrainingRequest:
-        if isinstance(path := fields.get("dataset_path"), os.PathLike):
-            fields = fields | {"dataset_path": os.fspath(path)}
-        return kind.parse(fields)
-
     def _fitting_request(self, fields: dict[str, Any]) -> TrainingRequest:
-        return self._request(GrpoRequest if self._holds_groups(fields) else SftRequest, fields)
+        fields = _as_fields(fields)
+        return (GrpoRequest if self._holds_groups(fields) else SftRequest).parse(fields)
 
     def _holds_groups(self, request: dict[str, Any]) -> bool:
         if isinstance(name := request.get("dataset"), str) and name != CORRECTIONS:
             return self.datasets[name].manifest.format == "grpo_groups"
-        if isinstance(path := request.get("dataset_path"), str | os.PathLike):
+        if isinstance(path := request.get("dataset_path"), str):
             return self.datasets.preview(path).format == "grpo_groups"
         return "groups" in request or "agentic_groups" in request
+
+
+def _as_fields(request: dict[str, Any]) -> dict[str, Any]:
+    """From Python, a dataset or a suite may be given in place of its name, and a path as a Path."""
+    fields = dict(request)
+    if isinstance(path := fields.get("dataset_path"), os.PathLike):
+        fields["dataset_path"] = os.fspath(path)
+    if isinstance(dataset := fields.get("dataset"), Dataset):
+        fields["dataset"] = dataset.name
+    if isinstance(post_eval := fields.get("post_eval"), dict) and hasattr(post_eval.get("suite"), "definition"):
+        fields["post_eval"] = post_eval | {"suite": post_eval["suite"].name}
+    return fields
 
 
 def _cluster(address: str) -> Executor:

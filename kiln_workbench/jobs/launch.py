@@ -16,7 +16,6 @@ from kiln_workbench.jobs.queue import Queue
 from kiln_workbench.models.endpoint import KEY_VARIABLE, api_key
 
 AUTOSTART = "KILN_WORKBENCH_AUTOSTART"
-_DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 _started: dict[Path, subprocess.Popen[bytes]] = {}
 
@@ -113,7 +112,6 @@ def _start(root: Path) -> None:
             stderr=log,
             env=environment,
             start_new_session=True,
-            creationflags=_DETACHED,
         )
     _started[root] = process
     threading.Thread(target=process.wait, daemon=True).start()

@@ -21,10 +21,10 @@ class Compute:
     cluster: Callable[[], Executor] | None = None
 
     def executor(self, size_bytes: int) -> Executor | None:
-        if self.cluster:
-            return self.cluster()
         if size_bytes < _PARALLEL_BYTES:
             return None
+        if self.cluster:
+            return self.cluster()
         # loky never re-imports __main__ and never forks our threads, so it suits notebooks and unguarded scripts.
         import loky
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kiln_workbench.core.errors import WorkbenchError
-from kiln_workbench.store.files import check_version, storage_errors
+from kiln_workbench.store.files import storage_errors
+from kiln_workbench.store.sqlite_files import begin_migrated, connected, pending
 
-_BUSY_SECONDS = 60
-# Entry n takes the file from version n to n + 1. Never edit one that has been released.
+_WHAT = "The job queue"
 _MIGRATIONS = [
     (
         """CREATE TABLE jobs (
@@ -36,8 +34,6 @@ def now_ms() -> int:
 
 
 class Database:
-    """It keeps SQLite's rollback journal, since a write-ahead log does not work on a network filesystem."""
-
     def __init__(self, root: Path) -> None:
         self.root = root
         self.path = root / "jobs" / "queue.sqlite"
@@ -49,8 +45,8 @@ class Database:
             return list(connection.execute(sql, values))
         if not self.path.exists():
             return []
-        with self._connected("rw") as connection:
-            if self._version(connection) == len(_MIGRATIONS):
+        with connected(self.path, "rw") as connection:
+            if not pending(connection, _MIGRATIONS, _WHAT):
                 return connection.execute(sql, values).fetchall()
         with self.transaction():
             return self.read(sql, *values)
@@ -67,36 +63,11 @@ class Database:
             return
         with storage_errors():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._connected("rwc") as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            self._migrate(connection)
+        with connected(self.path, "rwc") as connection:
+            begin_migrated(connection, _MIGRATIONS, _WHAT)
             self._thread.connection = connection
             try:
                 yield
             finally:
                 self._thread.connection = None
             connection.execute("COMMIT")
-
-    @contextmanager
-    def _connected(self, mode: str) -> Iterator[sqlite3.Connection]:
-        address = f"{self.path.absolute().as_uri()}?mode={mode}"
-        try:
-            with closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
-                yield connection
-        except sqlite3.DatabaseError as error:
-            raise WorkbenchError(
-                "storage_error",
-                f"{self.path} could not be read or written: {error}.",
-                "Free some disk space or check the file's permissions. If it is damaged, restore it from a backup.",
-            ) from error
-
-    def _version(self, connection: sqlite3.Connection) -> int:
-        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-        check_version(version, len(_MIGRATIONS), "The job queue")
-        return version
-
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        for version in range(self._version(connection), len(_MIGRATIONS)):
-            for statement in _MIGRATIONS[version]:
-                connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {version + 1}")

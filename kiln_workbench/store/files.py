@@ -57,7 +57,7 @@ def write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    draft = path.parent / f".{uuid.uuid4().hex}.draft"
     with storage_errors():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

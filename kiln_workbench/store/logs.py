@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -16,20 +16,19 @@ from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import message_text
 from kiln_workbench.importers.log_files import LogEntry
 from kiln_workbench.importers.log_filter import LogFilter, feedback_matches
-from kiln_workbench.store.files import check_version, storage_errors
+from kiln_workbench.store.files import storage_errors
+from kiln_workbench.store.sqlite_files import begin_migrated, connected, pending
 
-VERSION = 1
-_BUSY_SECONDS = 60
+_WHAT = "The log store"
 # An ISO time in UTC sorts as text, and an entry with none sorts first.
-_SCHEMA = f"""
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS logs (
-        id TEXT UNIQUE NOT NULL, time TEXT, model TEXT, feedback TEXT NOT NULL, session_id TEXT,
-        row BLOB NOT NULL, folded_text TEXT NOT NULL);
-    CREATE INDEX IF NOT EXISTS logs_by_time ON logs (time);
-    PRAGMA user_version = {VERSION};
-    COMMIT;
-"""
+_MIGRATIONS = [
+    (
+        """CREATE TABLE logs (
+            id TEXT UNIQUE NOT NULL, time TEXT, model TEXT, feedback TEXT NOT NULL, session_id TEXT,
+            row BLOB NOT NULL, folded_text TEXT NOT NULL)""",
+        "CREATE INDEX logs_by_time ON logs (time)",
+    ),
+]
 _ADD = """
     INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (id) DO UPDATE SET feedback = excluded.feedback, row = excluded.row
@@ -94,20 +93,12 @@ class LogStore:
     @contextmanager
     def _connected(self, create: bool = False) -> Iterator[sqlite3.Connection]:
         """Reading creates nothing: until there is a file, an empty database stands for it."""
-        place = self.path if create or self.path.exists() else ":memory:"
-        try:
-            with closing(sqlite3.connect(place, _BUSY_SECONDS, isolation_level=None)) as connection:
-                version = connection.execute("PRAGMA user_version").fetchone()[0]
-                check_version(version, VERSION, "The log store")
-                if not version:
-                    connection.executescript(_SCHEMA)
-                connection.create_function("feedback_matches", 2, _matches, deterministic=True)
-                yield connection
-        except sqlite3.DatabaseError as error:
-            hint = "Free some disk space or check the file's permissions. If it is damaged, restore it from a backup."
-            raise WorkbenchError(
-                "storage_error", f"{self.path} could not be read or written: {error}.", hint
-            ) from error
+        with connected(self.path, "rwc" if create or self.path.exists() else "memory") as connection:
+            if pending(connection, _MIGRATIONS, _WHAT):
+                begin_migrated(connection, _MIGRATIONS, _WHAT)
+                connection.execute("COMMIT")
+            connection.create_function("feedback_matches", 2, _matches, deterministic=True)
+            yield connection
 
 
 @lru_cache(maxsize=4096)

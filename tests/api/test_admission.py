@@ -167,7 +167,7 @@ def test_both_ways_out_of_a_refusal_are_admitted(wb, dataset):
 
     for against in (dataset, error.report):
         smaller = suite.without_overlap(against)
-        assert wb.admit(dataset="d", post_eval={"suite": smaller.name}).observations == 5
+        assert wb.admit(dataset=dataset, post_eval={"suite": smaller}).observations == 5
     assert (len(wb.suites["s"]), len(dataset)) == (6, 100)
 
 
