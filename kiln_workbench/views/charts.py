@@ -92,6 +92,7 @@ def lengths(by_partition: Mapping[str, Sequence[int]], unit: str = "Characters",
             axes.stairs(shares, edges, color=COLOURS[name], fill=True, alpha=0.08)
         add_legend(axes)
     axes.set(xlabel=f"{unit} in a row", ylabel="Share of partition")
+    axes.xaxis.set(major_locator=MaxNLocator(6, integer=True), major_formatter=StrMethodFormatter("{x:,.0f}"))
     axes.yaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5]), major_formatter=PercentFormatter(1, decimals=0))
     return finish(axes, "Row lengths by partition")
 

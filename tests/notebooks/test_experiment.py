@@ -90,7 +90,7 @@ def test_a_failed_gate_fails_the_run_after_its_report(runs):
 def test_a_refusal_is_an_error_even_in_a_dry_run(wb, tmp_path):
     data = jsonl(tmp_path / "long.jsonl", [chat(f"{n}" + "ö" * 3000 * (n < 9), "yes") for n in range(30)])
     experiment = Experiment(**DEFAULTS | {"workspace": str(wb.root), "data": data, "train": False})
-    with pytest.raises(WorkbenchError, match="tokens"):
+    with pytest.raises(WorkbenchError, match="would be cut off"):
         experiment.require_success()
 
 

@@ -27,7 +27,7 @@ def test_two_files_go_through_the_leak_audit_app(browser, tmp_path):
     with voila_notebook(tmp_path, shipped_notebooks() / "leak_audit.ipynb") as url, visit(browser, url) as page:
         page.locator("input[type=file]").nth(0).set_input_files(train)
         page.locator("input[type=file]").nth(1).set_input_files(eval)
-        field(page, "Question column").select_option("b")
+        field(page, "Column for input").select_option("b")
         click(page, "Look for leaks")
         expect(page.locator(".kw-pair").first).to_contain_text(HOSTILE)
         expect(page.locator(".kw-pair mark").first).to_have_text("Kindly")

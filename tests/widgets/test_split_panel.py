@@ -55,8 +55,10 @@ def test_the_preview_follows_the_controls_and_only_apply_writes(opened, dataset)
     assert dataset.manifest == before
 
     panel.confirm.accept()
-    assert not seen(settled(panel).apply)
+    assert not seen(settled(panel).apply) and "Split applied" in panel.notice.value
     assert (dataset.manifest.split_config.seed, dataset.manifest.split_counts) == (2**64 - 1, expected.counts)
+    panel.slider.value = (61, 19)
+    assert settled(panel).notice.value == ""
 
 
 def test_a_question_is_withdrawn_by_a_new_setting_and_refused_after_another_change(opened, dataset):

@@ -14,11 +14,12 @@ from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.audit.findings import Findings
 from kiln_workbench.widgets.audit.side import FileSide
+from kiln_workbench.widgets.choices import make_primary
 from kiln_workbench.widgets.context import Context, DatasetPicker
 from kiln_workbench.widgets.levels import level_field
 
 _ADVICE = {
-    "dataset": "To close these leaks, split again with Keep together at {level}.",
+    "dataset": "To keep such rows in one partition, set “Keep together” to {level} in the Split panel.",
     "files": "To keep the eval whole, remove the overlapping rows from the training data.",
 }
 
@@ -46,6 +47,7 @@ class AuditPanel(kit.Panel):
         self.picker = DatasetPicker(self.wb, self.context) if self.wb else None
         self.train, self.eval = FileSide("Training data", self._changed), FileSide("Eval data", self._changed)
         self.level, level = level_field("Count as a leak", "near")
+        level.layout.max_width = "50%"
         self.skip_bad_rows = kit.show(Checkbox(description="Skip the bad rows", indent=False), False)
         self.start = kit.button("Look for leaks", self._start, "primary")
         self.findings = Findings()
@@ -97,7 +99,7 @@ class AuditPanel(kit.Panel):
         if self.picker:
             kit.show(self.picker, not files)
         self.start.disabled = not (self.train.ready and self.eval.ready if files else self.context.dataset)
-        self.start.add_class("kw-primary")
+        make_primary(self.start, True)
 
     def _start(self) -> None:
         question, look = self._question, self._of_files() if self.source.value == "files" else self._of_dataset()
@@ -112,7 +114,7 @@ class AuditPanel(kit.Panel):
         def found(audit: Audit) -> None:
             if question is self._question:
                 self.findings.set(audit, _ADVICE[self.source.value].format(level=self.level.value))
-                self.start.remove_class("kw-primary")
+                make_primary(self.start, False)
 
         held = [self.start, self.source, self.train.upload, self.eval.upload]
         self.run(work, found, label="Comparing", disable=held)
@@ -129,12 +131,6 @@ class AuditPanel(kit.Panel):
         return look
 
     def _of_files(self) -> Callable[[], Audit]:
-        return partial(
-            audit_files,
-            self.train.file,
-            self.eval.file,
-            self.level.value,
-            columns=self.train.columns,
-            eval_columns=self.eval.columns,
-            invalid_row_policy="skip" if self.skip_bad_rows.value else "fail",
-        )
+        policy = {"invalid_row_policy": "skip" if self.skip_bad_rows.value else "fail"}
+        train, eval = (side.reading.options | policy for side in (self.train, self.eval))
+        return partial(audit_files, self.train.file, self.eval.file, self.level.value, eval_options=eval, **train)

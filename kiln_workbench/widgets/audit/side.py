@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-from ipywidgets import Dropdown, Text
+from ipywidgets import Text
 
 from kiln_workbench.core.rows import input_of
 from kiln_workbench.importers.layouts import UnknownColumnsError
@@ -13,12 +13,13 @@ from kiln_workbench.importers.options import ImportOptions
 from kiln_workbench.importers.reading import ImportPreview, preview
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.datasets.reading import ReadingOptions
 
 _CHARACTERS_SHOWN = 160
 
 
 class FileSide(kit.Panel):
-    """It is `ready` once the head of `file` has been read under `columns`."""
+    """It is `ready` once the head of `file` has been read under `reading.options`."""
 
     def __init__(self, title: str, on_change: Callable[[], object]) -> None:
         super().__init__()
@@ -26,21 +27,10 @@ class FileSide(kit.Panel):
         self.upload = kit.Upload(self._dropped, hint="JSONL, JSON, CSV, Parquet or Excel, up to 1 GB")
         self.path = Text(placeholder="Or type a path, and press Enter", continuous_update=False)
         self.path.layout.width = "100%"
-        self.input_column, self.output_column, self.reading = Dropdown(), Dropdown(), kit.Html()
-        self._mapping = kit.row(
-            kit.field("Question column", self.input_column), kit.field("Answer column", self.output_column)
-        )
-        self._listing = False
-        self._offer([])
-        self.set_body(kit.card(self.upload, self.path, self._mapping, self.notice, self.reading, title=title))
+        self.reading, self.head = kit.show(ReadingOptions(self._read), False), kit.Html()
+        self.set_body(kit.card(self.upload, self.path, self.notice, self.head, self.reading, title=title))
+        self.add_class("kw-stretch")
         kit.on_change(self.path, self._typed)
-        for column in (self.input_column, self.output_column):
-            kit.on_change(column, lambda _: self._listing or self._read())
-
-    @property
-    def columns(self) -> dict[str, str]:
-        chosen = {"input": self.input_column.value, "output": self.output_column.value}
-        return {field: column for field, column in chosen.items() if column}
 
     def _dropped(self, path: Path) -> None:
         self.path.value = ""
@@ -55,18 +45,19 @@ class FileSide(kit.Panel):
 
     def _use(self, file: Path) -> None:
         self.file = file
-        self._offer([])
+        self.reading.reset()
+        kit.show(self.reading, bool(file.name))
         self._read()
 
     def _read(self) -> None:
-        file, options = self.file, ImportOptions.parse({"columns": self.columns})
+        file, options = self.file, self.reading.options
         self.ready = False
-        self.reading.set()
+        self.head.set()
         self._on_change()
 
         def work(_: object) -> ImportPreview | UnknownColumnsError | None:
             try:
-                return preview(file, options) if file.name else None
+                return preview(file, ImportOptions.parse(options)) if file.name else None
             except UnknownColumnsError as unknown:
                 return unknown
 
@@ -75,21 +66,13 @@ class FileSide(kit.Panel):
     def _show(self, found: ImportPreview | UnknownColumnsError | None) -> None:
         if found is None:
             return
-        if not self.columns:
-            self._offer(found.found_columns if isinstance(found, UnknownColumnsError) or found.columns else [])
+        self.reading.offer_columns(found.found_columns)
         if isinstance(found, UnknownColumnsError):
-            self.reading.set(html.note("Choose the column that holds the question."))
+            self.head.set(html.note("Choose the column that holds the input."))
+            self.reading.unfolded = True
             return
         asked = html.text(input_of(found.first_rows[0]), _CHARACTERS_SHOWN) if found.first_rows else None
         mapped = ", ".join(f"{field} from {column!r}" for field, column in found.columns.items())
-        self.reading.set(html.facts({"Read as": f"{found.container}, {mapped or found.layout}", "First row": asked}))
+        self.head.set(html.facts({"Read as": f"{found.container}, {mapped or found.layout}", "First input": asked}))
         self.ready = True
         self._on_change()
-
-    def _offer(self, names: Sequence[str]) -> None:
-        self._listing = True
-        for column in (self.input_column, self.output_column):
-            column.options = [("automatic", ""), *((name, name) for name in names)]
-            column.value = ""
-        self._listing = False
-        kit.show(self._mapping, bool(names))

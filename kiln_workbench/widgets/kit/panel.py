@@ -191,6 +191,10 @@ class Panel(VBox):  # type: ignore[misc]
                 widget.close()
         super().close()
 
+    def __repr__(self) -> str:
+        """The stock one lists every child, charts and all, and a notebook would store that."""
+        return f"<{type(self).__name__}: run this cell in Jupyter to use it>"
+
     def _forget_dismissed_error(self, _: object) -> None:
         if not self.notice.value:
             self.error = None

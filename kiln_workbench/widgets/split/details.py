@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ipywidgets import Dropdown
 from markupsafe import Markup
 
 from kiln_workbench.api.split_preview import SplitPreview
@@ -13,6 +12,7 @@ from kiln_workbench.core.rows import PARTITIONS, Progress
 from kiln_workbench.core.stratify import Balance
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.datasets.fields import counted
 
 _REST_SECONDS = 0.3
 _CHART_WIDTH = 480
@@ -28,29 +28,22 @@ class SplitDetails(kit.Panel):
         self._preview: SplitPreview | None = None
         self._stratified_by: str | None = None
         self.warning, self.sizes, self.lengths, self.largest, self.labels = (kit.Html() for _ in range(5))
-        self.label_field = Dropdown()
+        self.label_field = kit.Choice(lambda _: self._preview and self.follow(self._preview))
         self.mend = kit.show(kit.button("Stratify by this", lambda: stratify(self.label_field.value)), False)
-        kit.on_change(self.label_field, lambda _: self._preview and self.follow(self._preview))
-        components = kit.card(
-            self.sizes,
-            self.largest,
-            title="Components",
-            subtitle="Related rows form a component, which is never divided.",
-        )
-        self._cards = kit.row(
-            components,
-            kit.stack(
+        self._cards = kit.stack(
+            kit.row(
+                kit.card(self.sizes, title="Components", subtitle="Related rows form one, which is never divided."),
+                kit.card(self.lengths, title="Row lengths", subtitle="In a fair split, the three shapes are alike."),
+            ),
+            kit.row(
+                kit.card(self.largest, title="Largest components"),
                 kit.card(self.labels, self.mend, title="Label balance", actions=[self.label_field]),
-                kit.card(self.lengths, title="Row lengths"),
             ),
         )
         self.set_body(self.warning, kit.show(self._cards, False))
 
     def offer(self, fields: list[str], likeliest: str | None) -> None:
-        self.outdate()
-        chosen = self.label_field.value
-        self.label_field.options = fields
-        self.label_field.value = chosen if chosen in fields else likeliest
+        self.label_field.offer(((name, name) for name in fields), self.label_field.value, likeliest)
         kit.show(self.label_field, bool(fields))
 
     def outdate(self) -> None:
@@ -118,10 +111,9 @@ def _largest(preview: SplitPreview) -> Markup:
     ]
     if not rows:
         return html.muted("No two rows are related, so each is a component of its own.")
-    count = preview.num_components
     return html.flow(
-        html.muted(f"{preview.num_rows:,} rows form {count:,} component{'s' * (count != 1)}. The largest:"),
         html.table(["Rows", "Partition", "First row", "Tied by"], rows),
+        html.muted(f"In all, {preview.num_rows:,} rows form {counted(preview.num_components, 'component')}."),
     )
 
 

@@ -6,7 +6,7 @@ import threading
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ipywidgets import Dropdown, Text
+from ipywidgets import Text
 
 from kiln_workbench.api.change import Change
 from kiln_workbench.api.dataset import Dataset
@@ -42,7 +42,7 @@ class SplitPanel(kit.Panel):
 
         self.picker, self.slider, self.seed = DatasetPicker(self.wb, self.context), kit.SplitSlider(), Text("0")
         self.link, link_field = level_field("Keep together", "prompt")
-        self.stratify_by = Dropdown(options=[("nothing", "")])
+        self.stratify_by = kit.Choice(lambda _: self._update())
         self.chart, self.standing, self.confirm = kit.Html(), kit.Html(), kit.Confirm()
         self.details = SplitDetails(lambda field: setattr(self.stratify_by, "value", field))
         self.apply = kit.button("Apply", self._ask, "primary")
@@ -64,7 +64,7 @@ class SplitPanel(kit.Panel):
         self._main = kit.stack(settings, self.details)
         self.set_body(kit.show(self._empty, False), kit.show(self._main, False))
 
-        for control in (self.slider, self.seed, self.link, self.stratify_by):
+        for control in (self.slider, self.seed, self.link):
             kit.on_change(control, lambda _: self._update())
         kit.on_change(self.confirm, lambda _: kit.show(self._footer, not self.confirm.asking), "_dom_classes")
         self.context.observe(self._follow, "dataset")
@@ -88,6 +88,7 @@ class SplitPanel(kit.Panel):
     def _follow(self, _: object) -> None:
         self._saved = None
         self.confirm.dismiss()
+        self.clear_notice()
         self._offer(None)
         # In the app, a hidden panel waits for its tab: a preview of a large dataset is not free.
         if not self.context.in_app or self.context.tab == "split":
@@ -109,10 +110,8 @@ class SplitPanel(kit.Panel):
             self.dataset = self.preview = None
             return
         self.dataset, manifest, fields = found
-        tried = self.stratify_by.value
         names = [name for name in dict.fromkeys([*fields, manifest.split_policy.stratify_by]) if name]
-        self.stratify_by.options = [("nothing", ""), *((name, name) for name in names)]
-        self.stratify_by.value = tried if tried in names else ""
+        self.stratify_by.offer([("nothing", ""), *((name, name) for name in names)])
         self.details.offer(names, next((name for name, repeats in fields.items() if repeats), None))
         if before is None or _split_of(before) != _split_of(manifest):
             self._set_controls(manifest)
@@ -189,6 +188,8 @@ class SplitPanel(kit.Panel):
         if saved:
             self.standing.set(html.inline(html.badge("saved", "success"), html.muted("This is the dataset's split.")))
         else:
+            if preview and not self.error:
+                self.clear_notice()  # "Split applied" no longer describes the controls
             self.standing.set(html.inline(html.badge("preview"), html.muted("Nothing is written until you apply it.")))
 
     def _ask(self) -> None:
