@@ -1,5 +1,6 @@
 export default {
   render({ model, el }) {
+    followClasses(model, el);
     const list = h("div", { className: "kw-cards" });
     let cards = new Map();
 

@@ -1,5 +1,6 @@
 export default {
   render({ model, el }) {
+    followClasses(model, el);
     let status = "";
     const control = button("", async () => {
       paint("Preparing…");

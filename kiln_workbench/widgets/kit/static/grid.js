@@ -14,6 +14,7 @@ function cell(value, { kind }) {
 
 export default {
   render({ model, el }) {
+    followClasses(model, el);
     const grid = h("div", { className: "kw-grid" });
     const page = () => model.get("_page");
     const goTo = (offset) => offset >= 0 && offset < page().total && ask(model, "page", { offset });

@@ -34,6 +34,15 @@ function paintOnChange(model, names, paint) {
   paint();
 }
 
+// anywidget drops the stock listener for classes, without which a widget could not be shown or hidden once drawn.
+function followClasses(model, el) {
+  let classes = [];
+  paintOnChange(model, ["_dom_classes"], () => {
+    el.classList.remove(...classes);
+    el.classList.add(...(classes = model.get("_dom_classes")));
+  });
+}
+
 // JupyterLab would otherwise take these keys as commands for the notebook.
 function onKeys(element, handlers) {
   element.dataset.lmSuppressShortcuts = "true";

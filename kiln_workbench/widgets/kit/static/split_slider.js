@@ -2,6 +2,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export default {
   render({ model, el }) {
+    followClasses(model, el);
     const parts = PARTITIONS.map((name) => h("span", { className: `kw-${name}` }));
     const keys = PARTITIONS.map((name) => h("span", { className: `kw-dot kw-${name}` }));
     const handles = ["End of train", "Start of holdout"].map((ariaLabel) =>

@@ -2,6 +2,7 @@ const megabytes = (bytes) => (bytes / 2 ** 20).toFixed(1);
 
 export default {
   render({ model, el }) {
+    followClasses(model, el);
     let sending = false;
     let cancelled = false;
     let problem = "";
