@@ -139,13 +139,13 @@ class DatasetReader:
 
     def count_tokens(self, rows: RowNumbers | None = None) -> TokenCount:
         """Tokens of text under the workspace's model. Past a thousand rows, an even sample is scaled up by size."""
-        from kiln_workbench.models.rendering import Renderer
+        from kiln_workbench.models.token_counts import count_tokens
 
         snapshot = self.folder.current()
-        corpus, renderer = snapshot.state.corpus, Renderer.load(self._wb.base_model)
+        corpus = snapshot.state.corpus
         positions = corpus.everything if rows is None else positions_of(snapshot, rows)
         sample, lengths = positions[:: -(-len(positions) // _ROWS_COUNTED)], corpus.index.table["length"]
-        tokens = sum(renderer.count_tokens(text) for row in corpus.rows(sample) for text in _texts(row))
+        tokens = count_tokens(self._wb.base_model, [text for row in corpus.rows(sample) for text in _texts(row)])
         return TokenCount(
             round(tokens * lengths[positions].sum() / lengths[sample].sum()), len(sample) == len(positions)
         )

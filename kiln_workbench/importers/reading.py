@@ -13,19 +13,20 @@ from kiln_workbench.core.rows import (
     Format,
     Progress,
     Row,
+    context_of,
     format_of,
     has_answer,
     row_problem,
     size_problem,
 )
-from kiln_workbench.importers.conversion import add_context, answer_messages, prompt_row
+from kiln_workbench.importers.conversion import add_system, answer_messages, prompt_row
 from kiln_workbench.importers.json_files import parsed
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.records import RowError, invalid
 from kiln_workbench.importers.report import ImportPreview, ImportReport
 from kiln_workbench.importers.row_reader import open_reader
 from kiln_workbench.importers.sources import is_plain_text, path_of
-from kiln_workbench.importers.values import decoded, dumps, is_blank
+from kiln_workbench.importers.values import decoded, dumps, is_blank, text_of
 
 __all__ = ["ImportPreview", "ImportReport", "default_name", "kiln_format", "manual_row", "preview", "stage"]
 
@@ -94,14 +95,19 @@ def default_name(source: Source, label: str | None = None) -> str | None:
 
 
 def manual_row(input: Any, output: Any, context: Any = None) -> Row:
-    """A row typed by hand. The input is text, or JSON: messages, an object with messages and tools, or variables."""
+    """A row typed by hand. The input is text, or JSON: messages, an object with messages and tools, or variables.
+
+    The context becomes the system message, which is what an item shows and edits under that name.
+    """
     try:
         typed = decoded(input)
         if isinstance(typed, str) and typed.lstrip().startswith(("[", "{")) and '"role"' in typed:
             raise RowError(f"the input looks like messages, but is {parsed(typed)}")
         row = prompt_row(typed if isinstance(typed, dict) else input)
         if not is_blank(context):
-            add_context(row, context)
+            if context_of(row):
+                raise RowError("it has both a context and a system message")
+            add_system(row, text_of(context))
         if not (is_blank(output) and row["messages"] and row["messages"][-1]["role"] == "assistant"):
             row["messages"] += answer_messages(output)
         line = dumps(row)

@@ -33,7 +33,7 @@ def resolve_model(base_model: str) -> ModelInfo:
         if base_model and folder.is_dir():
             name, revision, config_file = str(folder.resolve()), _fingerprint(folder), folder / "config.json"
         else:
-            config_file = _hub_config(base_model)
+            config_file = hub_file(base_model, "config.json")
             name, revision = base_model, config_file.parent.name
         config = orjson.loads(config_file.read_bytes())
     except (OSError, ValueError, RuntimeError) as error:
@@ -140,9 +140,9 @@ def _fingerprint(folder: Path) -> str:
     return f"local-{hashlib.sha256(ascii(listing).encode()).hexdigest()[:16]}"
 
 
-def _hub_config(name: str) -> Path:
+def hub_file(name: str, filename: str) -> Path:
     require_extra("train")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(name, "config.json")
-    return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json"))
+    cached = try_to_load_from_cache(name, filename)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, filename))

@@ -57,9 +57,6 @@ class Renderer:
         require_extra("train")
         return _load(resolve_model(base_model))
 
-    def count_tokens(self, text: str) -> int:
-        return len(self._encode(text))
-
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 

@@ -35,7 +35,6 @@ class LogsPanel(kit.Panel):
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
         self.wb, self.context = wb or Workbench(), context or Context()
-        self.matching = self.wb.logs.filter()
         self.importer, self.entry = _LogImport(self), _EntryView(self.wb, self.context)
         self.import_logs = kit.button("Import logs", lambda: kit.show(self.importer))
         self.filters = {
@@ -61,6 +60,10 @@ class LogsPanel(kit.Panel):
         self.set_body(kit.show(self.importer, False), kit.show(self._browser, False))
         self.refresh()
 
+    @property
+    def matching(self) -> LogSelection:
+        return self.wb.logs.filter(**{name: (control.value or "").strip() for name, control in self.filters.items()})
+
     def refresh(self) -> None:
         def paint(found: tuple[int, list[str]]) -> None:
             count, models = found
@@ -74,13 +77,8 @@ class LogsPanel(kit.Panel):
         self.run(lambda _: (len(self.wb.logs), self.wb.logs.models()), paint, key="logs")
 
     def _filter(self) -> None:
-        conditions = {name: (control.value or "").strip() for name, control in self.filters.items()}
-
-        def use(matching: LogSelection) -> None:
-            self.matching = matching
-            self.grid.reload()
-
-        self.run(lambda _: self.wb.logs.filter(**conditions), use, key="filter")
+        self.clear_notice()
+        self.grid.reload()
 
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, object]], int]:
         matching = self.matching

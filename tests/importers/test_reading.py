@@ -72,7 +72,8 @@ def test_a_dataset_is_named_after_its_file():
 
 def test_items_typed_by_hand():
     turns, tools = chat("a", "b", "c")["messages"], [{"type": "function", "function": {"name": "add"}}]
-    assert manual_row("[1, 2]", '{"sum": 3}', "Add up:") == chat("Add up:\n\n[1, 2]", '{"sum": 3}')
+    system, *rest = manual_row("[1, 2]", '{"sum": 3}', "Add up:")["messages"]
+    assert (system, rest) == ({"role": "system", "content": "Add up:"}, chat("[1, 2]", '{"sum": 3}')["messages"])
     assert manual_row(json.dumps(turns), "d") == chat("a", "b", "c", "d")
     assert manual_row(json.dumps({"messages": turns, "tools": tools}), "d") == chat("a", "b", "c", "d", tools=tools)
     assert manual_row('{"city": "Oslo"}', "Rain") == chat(

@@ -34,7 +34,7 @@ class BulkActions(VBox):  # type: ignore[misc]
         self.add_tags = kit.button("Add tags", partial(self._tag, "add"), "primary")
         self.remove_tags = kit.button("Remove tags", partial(self._tag, "remove"))
         self.apply_label = kit.button("Apply label", self._pin, "primary")
-        self.download = kit.Download("Download", self._export)
+        self.download = kit.Download("Download", self.export)
         self.duplicates = DuplicatesForm(rows.chosen, changes, self.fold)
         self.relabel = ProposalForm(wb, "Relabel", self._selected, changes, self.fold)
         self.generate = ProposalForm(wb, "Generate", self._selected, changes, self.fold)
@@ -110,7 +110,7 @@ class BulkActions(VBox):  # type: ignore[misc]
         self.fold()
         self._make("remove", f"Delete {rows}", f"Delete {rows}?")
 
-    def _export(self, folder: Path) -> Path:
+    def export(self, folder: Path) -> Path:
         shown, numbers = self._rows.chosen()
         self._changes.require_current(shown)
         path = folder / f"{shown.manifest.name}.{self.format.value}"

@@ -40,6 +40,7 @@ class Changes(kit.Panel):
         self.confirm, self.undo, self.done = kit.Confirm(), kit.button("Undo", self._undo), kit.Html()
         self._done_bar = kit.toolbar(self.done, self.undo).add_class("kw-done")
         self._last: tuple[Shown, int] | None = None
+        self._listed_at = ""
         self.set_body(self.confirm, self._done_bar)
         self.reset()
 
@@ -87,14 +88,23 @@ class Changes(kit.Panel):
         self._last = now, change.previous_version
         self.done.set(html.note(f"{change.summary}.", "success", change.consequences if change.num_moved else None))
         kit.show(self.undo, now.manifest.version == change.previous_version + 1)
-        kit.show(self._done_bar)
+        self._show_done()
         self.on_changed()
+
+    def caught_up(self, shown: Shown) -> None:
+        """A change is reported once the grid has caught up with it, so the next one starts from the right rows."""
+        self._listed_at = shown.manifest.updated_at
+        self._show_done()
 
     def reset(self) -> None:
         self._last = None
         self.confirm.dismiss()
         self.clear_notice()
-        kit.show(self._done_bar, False)
+        self._show_done()
+
+    def _show_done(self) -> None:
+        last = self._last
+        kit.show(self._done_bar, last is not None and last[0].manifest.updated_at <= self._listed_at)
 
     def _undo(self) -> None:
         if self._last:

@@ -34,7 +34,7 @@ class DatasetView(kit.Panel):
         self.shown: Shown | None = None
         self.changes = Changes(on_changed)
         self.item = ItemView(self.changes, lambda row_number: self.rows.mark_open(row_number))
-        self.rows = RowGrid(self, self.item.show, on_changed)
+        self.rows = RowGrid(self, self.changes, self.item.show)
         self.bulk, self.versions = BulkActions(wb, self.rows, self.changes), Versions(self.changes)
         self.steps, self.managing = NextSteps(context, self.changes), Managing(wb, self._managed, self._check)
         self.title, self._counts, self.damage = kit.Html(), kit.Html(), kit.Html()
@@ -86,6 +86,7 @@ class DatasetView(kit.Panel):
             self.tab.value = "Rows"
             self.item.hide()
             self.bulk.reset()
+        if before and before.name != manifest.name:
             self.changes.reset()
         self.damage.set()
         self.title.set(html.heading(manifest.name, html.badge(manifest.format), subtitle=_about(manifest)))

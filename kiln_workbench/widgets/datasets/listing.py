@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.manifest import Manifest
-from kiln_workbench.core.rows import Progress
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.fields import local_time
 
@@ -47,8 +46,8 @@ class DatasetList(kit.Panel):
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, object]], int]:
         manifests, model = self.manifests, self._wb.base_model
         page = manifests[offset : offset + limit]
-        if uncounted := [manifest for manifest in page if (manifest.corpus_sha256, model) not in self._tokens]:
-            self.run(lambda progress: self._count_tokens(uncounted, model, progress), key="tokens")
+        if any((manifest.corpus_sha256, model) not in self._tokens for manifest in page):
+            self.run(lambda _: self._count_tokens(page, model), key="tokens")
         damaged = list(self.damaged)[max(offset - len(manifests), 0) :][: limit - len(page)]
         rows = [self._row(manifest, model) for manifest in page]
         rows += [{"name": name, "format": "damaged"} for name in damaged]
@@ -66,13 +65,11 @@ class DatasetList(kit.Panel):
             "updated": local_time(manifest.updated_at),
         }
 
-    def _count_tokens(self, manifests: list[Manifest], model: str, progress: Progress) -> None:
-        for done, manifest in enumerate(manifests):
-            progress(done / len(manifests))
-            try:
-                count = self._wb.datasets[manifest.name].count_tokens()
-                written = str(count).replace("about ", "≈")
-            except WorkbenchError:  # with no tokenizer at hand, the rest of the list is still of use
-                written = "–"
-            self._tokens[manifest.corpus_sha256, model] = written
+    def _count_tokens(self, manifests: list[Manifest], model: str) -> None:
+        for manifest in manifests:
+            if (key := (manifest.corpus_sha256, model)) not in self._tokens:
+                try:
+                    self._tokens[key] = str(self._wb.datasets[manifest.name].count_tokens()).replace("about ", "≈")
+                except WorkbenchError:  # with no tokenizer at hand, the rest of the list is still of use
+                    self._tokens[key] = "–"
         self.grid.reload(keep_place=True)

@@ -21,7 +21,7 @@ class DatasetsPanel(kit.Panel):
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
         self.wb, self.context = wb or Workbench(), context or Context()
-        self.listing = DatasetList(self.wb, lambda name: self.context.set_trait("dataset", name))
+        self.listing = DatasetList(self.wb, self._open)
         self.importer = ImportForm(self.wb, self._imported)
         self.view = DatasetView(self.wb, self.context, self.refresh, lambda: self._open_importer(self.dataset))
         self.import_data = kit.button("Import data", lambda: self._open_importer(None))
@@ -61,6 +61,10 @@ class DatasetsPanel(kit.Panel):
             kit.show(self.importer, False)
         if name in names:
             self.view.show(name)
+
+    def _open(self, name: str) -> None:
+        self.clear_notice()
+        self.context.dataset = name
 
     def _open_importer(self, target: Dataset | None) -> None:
         self.clear_notice()

@@ -13,7 +13,7 @@ from kiln_workbench.core.column import Positions
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import PARTITIONS
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.changes import Shown
+from kiln_workbench.widgets.datasets.changes import Changes, Shown
 from kiln_workbench.widgets.datasets.fields import any_or_one
 
 _BESIDE_AN_ITEM = [
@@ -38,8 +38,8 @@ class Rows(NamedTuple):
 class RowGrid:
     """`found` holds the rows that pass the filters. Only a page of them is ever read."""
 
-    def __init__(self, panel: kit.Panel, on_open: Callable[[Shown, int], object], on_stale: Callable[[], object]):
-        self._panel, self._opened, self._stale = panel, on_open, on_stale
+    def __init__(self, panel: kit.Panel, changes: Changes, on_open: Callable[[Shown, int], object]) -> None:
+        self._panel, self._changes, self._opened = panel, changes, on_open
         self._shown: Shown | None = None
         self.found: Rows | None = None
         self.search, self.tag = Text(placeholder="Search rows"), kit.Choice(lambda _: self._find(keep_page=False))
@@ -92,6 +92,7 @@ class RowGrid:
             self.grid.clear_selection()
             self.found, self.grid.empty = Rows(shown, numbers), "No row passes these filters."
             self.grid.reload(keep_place=keep_page)
+            self._changes.caught_up(shown)
 
         find = shown.dataset.find
         self._panel.run(lambda _: find(split=split, text=text, tag=tag), list_them, key="find", label="Finding rows")
@@ -100,7 +101,7 @@ class RowGrid:
         assert self.found
         shown, numbers = self.found
         if not shown.is_current():
-            self._stale()
+            self._changes.on_changed()
             return list(map(dict, self.grid.rows)), len(numbers)
         page = numbers[offset : offset + limit]
         return [_cells(shown, item) for item in (shown.dataset.items(page) if len(page) else ())], len(numbers)
