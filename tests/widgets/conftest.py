@@ -8,3 +8,10 @@ from tests.widgets.browser import chromium
 def browser():
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture
+def queued_only(wb, tiny, monkeypatch):
+    """The workspace trains the tiny model, and no worker starts."""
+    monkeypatch.setenv("KILN_WORKBENCH_AUTOSTART", "0")
+    wb.base_model = tiny

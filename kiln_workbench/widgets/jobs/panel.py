@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import NamedTuple
 
 from kiln_workbench.api.job import EvalJob, Job
@@ -31,7 +32,7 @@ class JobsPanel(kit.Panel):
         super().__init__()
         self.wb, self.context = wb or Workbench(), context or Context(tab="jobs")
         self._entries: dict[str, _Entry] = {}
-        self._most_cards = _CARDS_AT_FIRST
+        self._most_cards, self._updating = _CARDS_AT_FIRST, threading.Lock()
         self.cards, self.more = kit.Cards(self.open_job), kit.button("Show older jobs", self._show_more, "quiet")
         self.detail, self.comparing = Detail(self.wb, self.context, self.refresh), Comparing(self.wb)
         self.compare = kit.Fold("Compare jobs", self.comparing)
@@ -58,13 +59,17 @@ class JobsPanel(kit.Panel):
 
     def _tick(self) -> None:
         if self.context.tab == "jobs":
-            self.refresh()
+            self._update()
 
     def _show_more(self) -> None:
         self._most_cards += _CARDS_MORE
         self.refresh()
 
     def _update(self) -> None:
+        with self._updating:
+            self._show_jobs()
+
+    def _show_jobs(self) -> None:
         wanted, before = self.context.job, self._entries
         jobs: list[Job | EvalJob] = [*self.wb.jobs, *self.wb.jobs.evals]
         newest_first = sorted(filter(None, map(self._entry, jobs)), key=lambda entry: -entry.submitted_unix_ms)

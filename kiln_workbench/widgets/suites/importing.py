@@ -56,7 +56,7 @@ class SuiteImportForm(kit.Panel):
                     self.head.set(found.view())
             except UnknownColumnsError as unknown:
                 self.reading.offer_columns(unknown.found_columns)
-                self.reading.ask_for_columns()
+                self.reading.unfolded = True
                 self.head.set(html.note("Say which column holds the prompt (input), and which the target (output)."))
 
         self.run(look, key="preview", label="Reading")

@@ -8,6 +8,7 @@ from kiln_workbench.api.suite import Suite
 from kiln_workbench.api.workbench import Workbench
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.choices import make_primary
 from kiln_workbench.widgets.context import Context
 from kiln_workbench.widgets.suites.evaluating import EvaluationForm
 from kiln_workbench.widgets.suites.importing import SuiteImportForm
@@ -38,7 +39,7 @@ class SuitesPanel(kit.Panel):
             SuiteImportForm(self.wb, self._made),
         )
         self.grid = kit.Grid(_COLUMNS, self._fetch, key="name", on_open=self._open, page_size=5)
-        self.browser, self.evaluation = ExampleBrowser(page_size=6), EvaluationForm(self.wb, self.context)
+        self.browser, self.evaluation = ExampleBrowser("Examples", page_size=6), EvaluationForm(self.wb, self.context)
         self.evaluating = kit.Fold("Evaluate or compare without training", self.evaluation)
         self.delete = kit.button("Delete", self._ask_to_delete, "quiet")
         self.onward = kit.show(kit.button("Next: train", self._go_on, "primary"), self.context.in_app)
@@ -88,6 +89,7 @@ class SuitesPanel(kit.Panel):
             self.context.suite = self.grid.value = suite.name
             badge = html.badge(suite.source_split or "imported")
             self.about.set(html.heading(suite.name, badge, subtitle=suite.definition.description))
+            make_primary(self.onward, suite.dataset in (None, self.context.dataset))
             if before is None or before.stored is not suite.stored:
                 self.browser.set(suite.examples, suite.definition.default_scorer, suite.left_out)
         self.grid.reload(keep_place=True)

@@ -17,7 +17,7 @@ from kiln_workbench.widgets import kit
 
 _EXAMPLE_COLUMNS = [
     kit.Column("prompt", "Prompt"),
-    kit.Column("target", "Target", width=130),
+    kit.Column("target", "Target", width=110),
     kit.Column("scorer", "Passes with", width=230),
 ]
 _LEFT_OUT_COLUMNS = [kit.Column("row", "Row", "number", 70), kit.Column("prompt", "Prompt"), kit.Column("why", "Why")]
@@ -26,7 +26,8 @@ _LEFT_OUT_COLUMNS = [kit.Column("row", "Row", "number", 70), kit.Column("prompt"
 class ExampleBrowser(VBox):  # type: ignore[misc]
     """A click on a line shows it in full."""
 
-    def __init__(self, page_size: int) -> None:
+    def __init__(self, title: str, page_size: int) -> None:
+        self._title = title
         self.examples: Sequence[Example] = ()
         self.left_out: Sequence[LeftOut] = ()
         self._default_scorer: Scorer | None = None
@@ -37,7 +38,7 @@ class ExampleBrowser(VBox):  # type: ignore[misc]
 
     def set(self, examples: Sequence[Example], default_scorer: Scorer | None, left_out: Sequence[LeftOut]) -> None:
         self.examples, self._default_scorer, self.left_out = examples, default_scorer, left_out
-        self.view.options = [("Examples", "examples"), (f"Left out {len(left_out):,}", "left out")]
+        self.view.options = [(self._title, "examples"), (f"Left out {len(left_out):,}", "left out")]
         self.view.value = "left out" if left_out and not examples else "examples"
         kit.show(self.view, bool(left_out))
         self._list()

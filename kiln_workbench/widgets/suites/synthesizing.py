@@ -34,23 +34,25 @@ class SynthesisForm(kit.Panel):
         super().__init__()
         self._wb, self._context, self._made = wb, context, on_made
         self.preview: SuitePreview | None = None
-        self._offered_for, self._previewed = "", object()
+        self._offered_for, self._for_diagnostic, self._previewed = "", False, object()
         self.picker, self.name = DatasetPicker(wb, context), Text()
         self.partition = kit.Choice(lambda _: self.refresh(), _PARTITIONS)
         self.strategy, self.scorer = kit.Choice(lambda _: self.refresh()), ScorerField("Scorer", self.refresh)
         self.overlap, overlap_field = level_field("Leave out what overlaps train at", "near")
         self.max_examples = Text(placeholder="All", continuous_update=False)
         self.suggestion, self.summary, self.confirm = kit.Html(), kit.Html(), kit.Confirm()
-        self.browser = ExampleBrowser(page_size=7)
+        self.browser = ExampleBrowser("First examples", page_size=5)
         self.create = kit.button("Create suite", self._create, "primary")
         most = kit.field("Most examples", self.max_examples, "A seeded sample, for a quicker evaluation.")
         self.options = kit.Fold("Scorer and overlap", self.scorer, overlap_field, most)
         strategy = kit.field("Strategy", self.strategy)
         strategy.children += (self.suggestion,)
-        form = kit.stack(self.picker, kit.field("Partition", self.partition), strategy, self.options)
+        named = kit.field("Suite name", self.name)
+        form = kit.stack(
+            self.picker, kit.field("Partition", self.partition), strategy, named, self.options, self.create
+        )
         self._shown = kit.stack(self.summary, self.browser)
-        self.footer = kit.toolbar(kit.field("Suite name", self.name), self.create, kit.spacer())
-        self._main = kit.stack(kit.row(form, kit.stack(self.notice, self._shown), weights=[1, 2]), self.footer)
+        self._main = kit.row(form, kit.stack(self.notice, self._shown), weights=[1, 2])
         self._empty = kit.Html(html.empty("No dataset yet", "Import one first, or import a suite from a file."))
         self.set_body(kit.show(self._empty, False), self._main, self.confirm)
         for control in (self.overlap, self.max_examples):
@@ -83,6 +85,9 @@ class SynthesisForm(kit.Panel):
         if name != self._offered_for:
             self._offer_strategies(manifest.stats.num_with_tool_calls > 0)
             self._offered_for, self.name.value = name, ""
+        if self._context.diagnostic != self._for_diagnostic:
+            self._for_diagnostic = self._context.diagnostic
+            self.partition.offer(_PARTITIONS, "train" if self._for_diagnostic else "holdout")
         self.name.placeholder = f"{name}-{self.partition.value}"
         self._emphasize()
         try:

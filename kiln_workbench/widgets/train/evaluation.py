@@ -78,7 +78,8 @@ class EvaluationForm(VBox):  # type: ignore[misc]
         fitting = [suite.name for suite in suites if suite.dataset in family and self._fits(suite)]
         wanted, dataset = context.suite, context.dataset
         # A suite of some other dataset is used only if it was chosen for this one.
-        strays = {suite.name for suite in suites if suite.dataset and suite.dataset not in family}
+        others = set(self._wb.datasets.names()) - family
+        strays = {suite.name for suite in suites if suite.dataset in others}
         kept = [] if wanted in strays and self._settled != (dataset, wanted) else [wanted]
         self.suite.offer([(_label(suite), suite.name) for suite in suites], *kept, *fitting, None)
         if (context.suite, context.dataset) == (wanted, dataset) and self.suite.value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from kiln_workbench.api.admission import Admission
@@ -72,14 +73,14 @@ class TrainPanel(kit.Panel):
     def refresh(self) -> None:
         self.confirm.dismiss()
         kit.fade(self._outcome)
-        self.run(lambda _: self._check(), lambda found: self._show(*found), key="admission", label="Checking admission")
+        self.run(lambda _: self._refresh_forms(), lambda _: self._check(), key="forms")
 
     def _follow(self, _: object) -> None:
+        self.submit.disabled = True
         if self.context.tab == "train":
-            self.submit.disabled = True
             self.refresh()
 
-    def _check(self) -> tuple[Request, Admission | WorkbenchError | None]:
+    def _refresh_forms(self) -> None:
         self.training.refresh()
         self.evaluation.refresh()
         self.sampling.refresh()
@@ -90,11 +91,18 @@ class TrainPanel(kit.Panel):
         kit.show(self.sampling_fold, not self.context.corrections)
         if data and self.row_fold.unfolded:
             self.row_view.refresh()
-        request = self.request
-        try:
-            return request, self.wb.admit(**request) if data and not self._missing() else None
-        except WorkbenchError as error:
-            return request, error
+
+    def _check(self) -> None:
+        request, complete = self.request, self.training.data and not self._missing()
+
+        def admit(_: object) -> Admission | WorkbenchError | None:
+            try:
+                self.training.check_options(request["config"])
+                return self.wb.admit(**request) if complete else None
+            except WorkbenchError as error:
+                return error
+
+        self.run(admit, partial(self._show, request), key="admission", label="Checking admission")
 
     def _missing(self) -> str | None:
         if self.training.at_provider and not self.training.provider_model.value.strip():

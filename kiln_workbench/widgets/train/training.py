@@ -9,6 +9,7 @@ from ipywidgets import BoundedIntText, Text, VBox
 
 from kiln_workbench.api.overlap import free_name
 from kiln_workbench.api.workbench import Workbench
+from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.training_config import GrpoConfig, SftConfig
 from kiln_workbench.core.training_request import CORRECTIONS, PROVIDER_OPTIONS
 from kiln_workbench.views import html
@@ -81,12 +82,19 @@ class TrainingForm(VBox):  # type: ignore[misc]
             request["provider"] = {"base_model": self.provider_model.value.strip(), "base_url": address}
         return request
 
+    def check_options(self, config: dict[str, Any]) -> None:
+        """Admission would say the same, with a hint that is meant for code."""
+        try:
+            self._config_class.parse(config)
+        except WorkbenchError as error:
+            raise WorkbenchError(error.code, error.message, "Change it under Advanced options.") from None
+
     def refresh(self) -> None:
         self.picker.refresh()
         self._offer_sources()
         self._offer_models()
         names = self._option_names()
-        self.options.offer(names, (GrpoConfig if self.holds_groups else SftConfig).parse({}).rate)
+        self.options.offer(names, self._config_class.parse({}).rate)
         kit.show(self._epochs_field, "epochs" in names)
         kit.show(self.place_field, not self.holds_groups)
         kit.show(self._model_field, not self.at_provider)
@@ -95,8 +103,12 @@ class TrainingForm(VBox):  # type: ignore[misc]
         stem = "corrected" if self._context.corrections else self.data[:_NAME_CHARACTERS].rstrip(".")
         self.name.placeholder = free_name(f"{stem}-{'grpo' if self.holds_groups else 'sft'}", taken)
 
+    @property
+    def _config_class(self) -> type[SftConfig | GrpoConfig]:
+        return GrpoConfig if self.holds_groups else SftConfig
+
     def _option_names(self) -> Collection[str]:
-        return PROVIDER_OPTIONS if self.at_provider else (GrpoConfig if self.holds_groups else SftConfig).model_fields
+        return PROVIDER_OPTIONS if self.at_provider else self._config_class.model_fields
 
     def _offer_sources(self) -> None:
         context, waiting = self._context, len(self._wb.corrections.active())
