@@ -10,7 +10,7 @@ from kiln_workbench.api.job import BaseJob, EvalJob, Job
 from kiln_workbench.jobs.launch import revive
 from kiln_workbench.jobs.queue import Queue, not_found
 from kiln_workbench.jobs.records import JobRecord
-from kiln_workbench.jobs.status import job_status
+from kiln_workbench.jobs.status import EvalStatus, JobStatus, eval_status, job_status
 from kiln_workbench.views import html
 
 if TYPE_CHECKING:
@@ -75,6 +75,10 @@ class Jobs(_JobList[Job]):
     def gates_judged(self, suite: str) -> int:
         """How many gates this suite, as it is now, has judged. Deleting a job does not lower it."""
         return self._queue.count_gates(self._wb.suites[suite].stored.definition.content_sha256)
+
+    def statuses(self) -> list[JobStatus]:
+        revive(self._queue)
+        return [job_status(record, self._queue.files(record.id)) for record in self._queue.trainings()]
 
     def summaries(self) -> list[dict[str, Any]]:
         """Each job's settings and results."""

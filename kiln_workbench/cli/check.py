@@ -11,6 +11,7 @@ from kiln_workbench.cli import options
 from kiln_workbench.cli.options import assignments, given
 from kiln_workbench.cli.output import say, show_pairs
 from kiln_workbench.cli.session import Session
+from kiln_workbench.core.errors import BadRowsError
 from kiln_workbench.core.rows import Level
 
 
@@ -25,6 +26,8 @@ def check(
         typer.Option("--eval-column", metavar="FIELD=COLUMN", help="For EVAL_FILE, if its columns differ."),
     ] = None,
     template: options.Template = None,
+    sheet: options.Sheet = None,
+    no_quotes: options.NoQuotes = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the pairs as one page.")] = None,
 ) -> None:
     """Look for overlap between two files.
@@ -33,14 +36,18 @@ def check(
     """
     from kiln_workbench.api.audit import audit_files
 
-    audit = audit_files(
-        train_file,
-        eval_file,
-        level,
+    reading = given(
         columns=assignments("--column", columns),
         eval_columns=assignments("--eval-column", eval_columns) or None,
-        **given(template=template),
+        template=template,
+        sheet=sheet,
+        quotes=not no_quotes,
     )
+    try:
+        audit = audit_files(train_file, eval_file, level, **reading)
+    except BadRowsError as error:
+        error.hint = "Mend or remove them. A row that cannot be read cannot be checked, so none is skipped."
+        raise
     if html:
         audit.save(html)
     (comparison,) = audit.comparisons

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -32,9 +33,9 @@ def import_file(
     columns: options.Columns = None,
     template: options.Template = None,
     system_prompt: Annotated[str | None, typer.Option(help="Given to each row that has no system message.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")] = None,
+    sheet: options.Sheet = None,
     delimiter: Annotated[str | None, typer.Option(help="Detected when left out.")] = None,
-    no_quotes: Annotated[bool, typer.Option("--no-quotes", help="Read quotation marks as ordinary text.")] = False,
+    no_quotes: options.NoQuotes = False,
     skip: options.Skip = False,
     label: Annotated[str | None, typer.Option(help="Pin the rows: training, evaluation, optimize or both.")] = None,
     seed: options.Seed = None,
@@ -175,7 +176,9 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a dataset's rows to a file."""
-    if file.expanduser().exists() and not force:
+    from kiln_workbench.importers.sources import user_path
+
+    if os.path.lexists(user_path(file)) and not force:
         raise typer.BadParameter(f"{file} exists. Choose another name, or give --force.", param_hint="FILE")
     count = session.wb.datasets[dataset].export(file, split=partition, format=format)
     session.reply({"path": str(file), "rows": count}, lambda: say(f"Wrote {count:,} rows to {file}."))

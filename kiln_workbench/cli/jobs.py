@@ -29,7 +29,7 @@ def _jobs(session: Session) -> None:
 
 def list_jobs(session: Session) -> None:
     """List the training jobs, newest first."""
-    statuses = [job.status for job in session.wb.jobs]
+    statuses = session.wb.jobs.statuses()
 
     def show() -> None:
         if not statuses:
@@ -76,8 +76,8 @@ def wait(session: Session, job: JobId, timeout: options.Timeout = None) -> None:
     wait_for(session, _find(session, job), timeout)
 
 
-for _name, _run in {"list": list_jobs, "show": show, "logs": logs, "cancel": cancel, "wait": wait}.items():
-    app.command(_name)(command(_run))  # type: ignore[arg-type]
+for _run in (list_jobs, show, logs, cancel, wait):
+    app.command(_run.__name__.removesuffix("_jobs"))(command(_run))
 
 
 def wait_for(session: Session, job: Job | EvalJob, timeout: float | None) -> None:

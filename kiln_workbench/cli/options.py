@@ -17,6 +17,8 @@ Columns = Annotated[
     typer.Option("--column", metavar="FIELD=COLUMN", help="Which column holds a field, as in input=text. Repeatable."),
 ]
 Template = Annotated[str | None, typer.Option(help="The input, with {column} where a column's value goes.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
+NoQuotes = Annotated[bool, typer.Option("--no-quotes", help="Read a table's quotation marks as ordinary text.")]
 Skip = Annotated[bool, typer.Option("--skip-bad-rows", help="Leave out the rows that cannot be used, and list them.")]
 Seed = Annotated[int | None, typer.Option(help="The split's seed.")]
 TrainPercent = Annotated[int | None, typer.Option(help="The share of components for train.")]

@@ -39,7 +39,7 @@ def say(*lines: object, to: TextIO | None = None) -> None:
 def print_json(value: object) -> None:
     from pydantic_core import to_jsonable_python
 
-    print(json.dumps(to_jsonable_python(value), indent=2))
+    print(json.dumps(to_jsonable_python(value), indent=2), flush=True)
 
 
 def show_facts(facts: Mapping[str, object]) -> None:

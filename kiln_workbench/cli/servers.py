@@ -60,9 +60,13 @@ def serve(
     The token is $KILN_WORKBENCH_TOKEN. Off loopback, one is made and printed if that is not set.
     """
     require_extra("http")
-    from kiln_workbench.http.server import serve
+    from kiln_workbench.http.server import run_server
 
-    serve(session.wb, host, port, folders or (), report=say)
+    def announce(url: str, token: str | None) -> None:
+        lines = f"Serving {session.wb.root} at {url}", token and f"Send the header: Authorization: Bearer {token}"
+        session.reply({"url": url, "token": token}, lambda: say(*lines, "Press Ctrl+C to stop. Jobs keep running."))
+
+    run_server(session.wb, host, port, folders or (), announce)
 
 
 def _prepared(session: Session, sample: bool) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import not_
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
@@ -50,7 +51,7 @@ class _Request(Model):
     inline_field: ClassVar[str]
 
     dataset: str | None = None
-    dataset_path: str | None = None
+    dataset_path: str | None = Field(None, min_length=1)
     dataset_split: Partition | None = None
     post_eval: PostEval | None = None
 
@@ -107,9 +108,9 @@ class TrainingData(Model):
     """Which rows a job was admitted with. It never changes afterwards."""
 
     source: Literal["inline", "dataset_path", "named_dataset", "corrections"]
-    dataset: str | None = None
-    split: Partition | None = None
-    dataset_corpus_sha256: str | None = None
-    split_manifest_sha256: str | None = None
+    dataset: str | None = Field(default=None, exclude_if=not_)
+    split: Partition | None = Field(default=None, exclude_if=not_)
+    dataset_corpus_sha256: str | None = Field(default=None, exclude_if=not_)
+    split_manifest_sha256: str | None = Field(default=None, exclude_if=not_)
     admitted_corpus_sha256: str
     rows: int

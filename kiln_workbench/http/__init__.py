@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""The HTTP API. It needs the `http` extra."""

@@ -26,8 +26,13 @@ _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel, "CSV UTF-8"), or as JSONL, xlsx or Parquet.'
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Path.expanduser raises for a name that only looks like a home folder, such as Excel's ~$book.xlsx."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def path_of(source: Source) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return user_path(source) if isinstance(source, str | os.PathLike) else None
 
 
 def is_plain_text(magic: bytes) -> bool:

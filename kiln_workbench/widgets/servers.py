@@ -18,6 +18,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_core.utils import ensure_async
 from jupyter_server.auth.identity import PasswordIdentityProvider
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
+from tornado.ioloop import IOLoop
 from traitlets.config import Config
 from voila.app import Voila
 from voila.request_info_handler import RequestInfoSocketHandler
@@ -127,7 +128,8 @@ def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) ->
     }
     arguments = [f"--{name}={value}" for name, value in settings.items()]
     server = LabApp.initialize_server(arguments)  # type: ignore[no-untyped-call]
-    print(f"JupyterLab: http://{ip}:{port}{start}?token={token}\nYour notebooks are in {folder}", flush=True)
+    address = f"JupyterLab: http://{ip}:{port}{start}?token={token}\nYour notebooks are in {folder}"
+    IOLoop.current().add_callback(print, address, flush=True)  # the port is not open until the loop runs
     with TemporaryDirectory(dir=_SOCKETS) as server.kernel_manager.connection_dir:
         server.start()
 
