@@ -157,7 +157,7 @@ def size_problem(line: bytes, row: Any) -> str | None:
     if len(line) > MAX_ROW_BYTES:
         return f"the row is larger than {MAX_ROW_BYTES >> 20} MiB"
     brackets = len(line) - len(line.replace(b"{", b"").replace(b"[", b"")) if len(line) > 2 * MAX_DEPTH else 0
-    if brackets > MAX_DEPTH and _too_deep(row):
+    if brackets > MAX_DEPTH and too_deep(row):
         return f"the row is nested more than {MAX_DEPTH} levels deep"
     return None
 
@@ -166,9 +166,9 @@ def _says_something(message: Message) -> bool:
     return bool(content_text(message.get("content")).strip() or message.get("tool_calls"))
 
 
-def _too_deep(row: Any) -> bool:
-    level = [row]
-    for _ in range(MAX_DEPTH):
+def too_deep(value: Any, most: int = MAX_DEPTH) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(most):
         children = (item.values() if isinstance(item, dict) else item for item in level)
         level = [child for group in children for child in group if isinstance(child, dict | list)]
     return bool(level)
