@@ -182,6 +182,13 @@ class Job(BaseJob):
         return Adapter(self._queue, record) if record else None
 
     @property
+    def is_diagnostic(self) -> bool:
+        """Whether it is scored on a suite that may overlap what it trains on."""
+        plan = self.record.training
+        post_eval = plan.request.post_eval if plan else None
+        return post_eval is not None and post_eval.data_scope == "train-set-eval"
+
+    @property
     def earlier_gates(self) -> int | None:
         """How many gates the suite had judged before this one. Each makes it less of an unseen test."""
         return self.record.earlier_gates

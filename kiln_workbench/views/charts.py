@@ -144,7 +144,7 @@ def accuracies(results: Sequence[Accuracy], threshold: float | None = None, widt
         colour = GREY if at == 0 and len(results) > 1 else COLOURS["accent"]
         axes.plot([low, high], [at, at], color=colour, alpha=0.35, lw=7, solid_capstyle="butt")
         axes.plot(value, at, "o", color=colour, markersize=7, clip_on=False)
-        axes.text(1.03, at, f"{value:.1%}  ({low:.0%} to {high:.0%})", va="center")
+        axes.text(1.05, at, f"{value:.1%}  ({low:.0%} to {high:.0%})", va="center")
     if threshold is not None:
         axes.axvline(threshold, color=GREY, linestyle=(0, (3, 2)), linewidth=1.2)
         axes.text(threshold, -0.65, f"threshold {threshold * 100:g}%", ha="center", va="bottom")

@@ -25,6 +25,9 @@ class Context(HasTraits):
     corrections = Bool(False)  # whether to train on them, in place of the dataset
     in_app = Bool(False)
 
+    def shows(self, tab: str) -> bool:
+        return not self.in_app or self.tab == tab
+
     def go(self, tab: str, **traits: str | bool) -> None:
         """The tab changes last, so that its panel finds the rest in place."""
         if "dataset" in traits:

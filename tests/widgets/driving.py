@@ -8,7 +8,9 @@ from tests.models.tiny import turn
 def settled(panel):
     """Errors show and do not raise, so each step ends by looking for one."""
     panel.wait_idle()
-    assert [part.error for part in descendants(panel) if isinstance(part, kit.Panel) and part.error] == []
+    for part in descendants(panel):
+        if isinstance(part, kit.Panel) and part.error:
+            raise part.error
     return panel
 
 

@@ -18,7 +18,7 @@ def app(wb, queued_only):
 @pytest.fixture
 def submit(wb, queued_only):
     toy_suite(wb)
-    wb.datasets.create("toys", ROWS, label="training")
+    wb.datasets.create("toys", ROWS, label="training").append(toy_rows(3, 200), label="evaluation")
 
     def submit(name, config=QUICK, **request):
         return wb.train_sft(dataset="toys", config={"output_name": name, **config}, **request)
@@ -96,7 +96,7 @@ def test_a_job_is_cancelled_and_deleted_only_after_asking(wb, app, submit):
 
 def test_adapters_are_compared_without_training_and_jobs_with_each_other(wb, app, submit):
     toy_suite(wb, "short", count=25)
-    run_here(submit("first", post_eval=gate(min_accuracy=None)))
+    run_here(submit("first", post_eval={"suite": "toy", "data_scope": "train-set-eval"}))
     run_here(submit("second", post_eval=gate("short", min_accuracy=None)))
     suites = turn_to(app, "suites")
     press(app, suites.evaluating.title)
@@ -109,6 +109,7 @@ def test_adapters_are_compared_without_training_and_jobs_with_each_other(wb, app
     assert jobs.detail.examples.grid.total == 25
     press(app, jobs.compare.title)
     assert "different suites" in words(app)
+    assert [row["outcome"] for row in jobs.comparing.grid.rows] == ["completed", "diagnostic"]
     jobs.comparing.grid.select([wb.adapters["first"].job_id])
     assert "different suites" not in words(settled(app))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from ipywidgets import Text, Textarea
+from ipywidgets import Textarea
 
 from kiln_workbench.api.adapters import Adapter
 from kiln_workbench.api.workbench import Workbench
@@ -35,7 +35,7 @@ class AdaptersPanel(kit.Panel):
         self.grid = kit.Grid(_COLUMNS, self._fetch, key="job_id", on_open=self._open, page_size=6, empty=empty)
         self.in_use, self.about, self.receipt, self.answer = kit.Html(), kit.Html(), kit.Html(), kit.Html()
         self.confirm, self.corrections = kit.Confirm(), CorrectionList(self.wb, self.context)
-        self.system, self.prompt = Text(placeholder="None"), Textarea(rows=3)
+        self.system, self.prompt = Textarea(rows=2, placeholder="None"), Textarea(rows=3)
         self.ask = kit.button("Answer", self._try, "primary")
         self.activate = kit.button("Activate", lambda: self._change(Adapter.activate))
         self.deactivate = kit.button("Deactivate", lambda: self._change(lambda _: self.wb.adapters.activate(None)))

@@ -20,12 +20,14 @@ def title_of(status: JobStatus | EvalStatus) -> str:
     return status.adapter_name if isinstance(status, JobStatus) else f"Evaluation on {status.suite_name}"
 
 
-def standing_of(status: JobStatus | EvalStatus) -> str:
+def standing_of(job: Job | EvalJob, status: JobStatus | EvalStatus) -> str:
     """One word. A training job's state is `completed` while its evaluation still runs, which would mislead here."""
     if not status.finished:
         return "queued" if status.state == "queued" else "running"
     if status.error:
         return status.phase.lower()
+    if isinstance(job, Job) and job.is_diagnostic:
+        return "diagnostic"
     return getattr(status, "gate_outcome", None) or status.state
 
 
@@ -47,12 +49,25 @@ def duration(seconds: float) -> str:
 def card(job: Job | EvalJob, status: JobStatus | EvalStatus) -> list[object]:
     losses = [point.loss for point in job.loss_history] if isinstance(job, Job) else []
     if status.finished:
-        evaluated = job.record.evaluated
-        scores = " → ".join(f"{share:.1%}" for share in evaluated.accuracies) if evaluated else None
-        foot = [html.inline(html.el("b", scores) if scores else None, html.muted(duration(status.elapsed_secs)))]
+        scores = " → ".join(f"{share:.1%}" for share in _accuracies(job))
+        took = html.muted(duration(status.elapsed_secs)) if status.elapsed_secs else None
+        foot = [html.inline(html.el("b", scores) if scores else None, took)]
     else:
         foot = [html.progress(status.phase_progress), html.muted(headline(status, None))]
-    return [html.heading(title_of(status), html.badge(standing_of(status))), subject_of(status), _spark(losses), foot]
+    return [
+        html.heading(title_of(status), html.badge(standing_of(job, status))),
+        subject_of(status),
+        _spark(losses),
+        foot,
+    ]
+
+
+def _accuracies(job: Job | EvalJob) -> list[float]:
+    """A gate's own figures count components, as its verdict does."""
+    evaluated = job.record.evaluated
+    if evaluated and evaluated.gate:
+        return [evaluated.gate.baseline_accuracy, evaluated.gate.candidate_accuracy]
+    return evaluated.accuracies if evaluated else []
 
 
 def _spark(losses: Sequence[float]) -> Markup:

@@ -7,6 +7,7 @@ from typing import Any
 from kiln_workbench.api.workbench import Workbench
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.jobs.cards import standing_of
 
 _MOST_PLOTTED = 6
 _CHART_WIDTH = 490
@@ -40,7 +41,8 @@ class Comparing(kit.Panel):
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, Any]], int]:
         rows = self._wb.jobs.summaries()
         for row in (page := rows[offset : offset + limit]):
-            row["outcome"] = row["gate_outcome"] or row["state"]
+            job = self._wb.jobs[row["job_id"]]
+            row["outcome"] = standing_of(job, job.status)
             row |= {name: format(row[name], spec) for name, spec in _FORMATS.items() if row[name] is not None}
         return page, len(rows)
 

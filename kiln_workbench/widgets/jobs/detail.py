@@ -37,6 +37,7 @@ class Detail(kit.Panel):
         self.cancel_job = kit.button("Cancel job", self._ask_to_cancel, "danger")
         self.delete = kit.button("Delete", self._ask_to_delete, "quiet")
         self.try_adapter = kit.button("Try the adapter", lambda: context.go("adapters"), "primary")
+        self.view.add_class("kw-underlined")
         kit.on_change(self.view, lambda _: self._turn_page())
         top = kit.toolbar(self.heading, kit.spacer(), self.delete, self.cancel_job, self.try_adapter)
         charts = kit.row(self.accuracy, self.loss)
@@ -48,7 +49,8 @@ class Detail(kit.Panel):
         elif self._settled:
             return
         detail = job.detail if isinstance(job, Job) else job.status
-        self.heading.set(html.heading(title_of(detail), html.badge(standing_of(detail)), subtitle=subject_of(detail)))
+        standing = html.badge(standing_of(job, detail))
+        self.heading.set(html.heading(title_of(detail), standing, subtitle=subject_of(detail)))
         kit.show(self.cancel_job, not detail.finished)
         kit.show(self.delete, detail.finished)
         made_adapter = detail.finished and isinstance(job, Job) and job.adapter is not None
@@ -82,7 +84,7 @@ class Detail(kit.Panel):
         if runs := job.runs:
             if isinstance(job, EvalJob):
                 self.verdict.set(results.scores(runs))
-            self.accuracy.set(job.plot_accuracy(_CHART_WIDTH if isinstance(job, Job) else 760))
+            self.accuracy.set(job.plot_accuracy(_CHART_WIDTH if isinstance(job, Job) else 760), results.paired(job))
             self.examples.load(job)
             self._offer((*_RESULT_VIEWS, *_RECORD_VIEWS), "Examples")
             self.pages["Breakdown"].set(results.breakdown(runs))

@@ -101,6 +101,6 @@ def _output(label: str, result: ExampleResult) -> list[object]:
     cut_off = html.badge("cut off", "warning") if result.cut_off else None
     return [
         html.inline(html.el("span", label, cls="kw-label"), html.badge(result.outcome), cut_off),
-        html.code(html.text(result.output), block=True),
+        html.code(html.text(result.output) if result.output.strip() else html.muted("(nothing)"), block=True),
         html.muted(result.detail) if result.detail else None,
     ]

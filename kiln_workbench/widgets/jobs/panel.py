@@ -30,7 +30,7 @@ class JobsPanel(kit.Panel):
 
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
-        self.wb, self.context = wb or Workbench(), context or Context(tab="jobs")
+        self.wb, self.context = wb or Workbench(), context or Context()
         self._entries: dict[str, _Entry] = {}
         self._most_cards, self._updating = _CARDS_AT_FIRST, threading.Lock()
         self.cards, self.more = kit.Cards(self.open_job), kit.button("Show older jobs", self._show_more, "quiet")
@@ -58,7 +58,7 @@ class JobsPanel(kit.Panel):
         self.run(lambda _: self._update(), key="jobs", live=True)
 
     def _tick(self) -> None:
-        if self.context.tab == "jobs":
+        if self.context.shows("jobs"):
             self._update()
 
     def _show_more(self) -> None:

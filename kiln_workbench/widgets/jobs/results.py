@@ -13,7 +13,7 @@ from kiln_workbench.core.labels import OTHER
 from kiln_workbench.jobs.status import EvalRun, EvalStatus, JobDetail
 from kiln_workbench.views import html
 from kiln_workbench.views.theme import TONES
-from kiln_workbench.widgets.jobs.cards import duration
+from kiln_workbench.widgets.jobs.cards import duration, standing_of
 
 _MOST_TAGS = 100
 
@@ -23,8 +23,8 @@ def verdict(job: Job | EvalJob, detail: JobDetail | EvalStatus) -> object:
         needs = None
         if isinstance(detail, JobDetail) and detail.passes_needed:
             needs = f" · the gate needs {detail.passes_needed:,} passes of {detail.observations:,}"
-        standing = html.muted(headline(detail, None), f" · {duration(detail.elapsed_secs)}", needs)
-        return [html.progress(detail.phase_progress or None), standing]
+        line = html.muted(headline(detail, None), f" · {duration(detail.elapsed_secs)}", needs)
+        return [html.progress(detail.phase_progress or None), line]
     if detail.error:
         return html.note(detail.error, "info" if detail.failure_code == "cancelled" else "error", detail.error_hint)
     evaluated = job.record.evaluated
@@ -32,10 +32,20 @@ def verdict(job: Job | EvalJob, detail: JobDetail | EvalStatus) -> object:
         return None
     if evaluated is None:
         return html.note("Trained, with no evaluation.", "info", "Score the adapter on a suite in the Suites panel.")
-    if detail.replay_request["post_eval"].get("data_scope") == "train-set-eval":
-        caveat = "A train-set diagnostic: it shows what was memorized, not how the adapter does on new data."
-        return html.note(evaluated.verdict, "warning", caveat)
-    return html.note(evaluated.verdict, TONES.get(detail.gate_outcome or "", "info"), gate_count(detail))
+    standing = standing_of(job, detail)
+    tone = "info" if standing == "completed" else TONES[standing]
+    return html.note(evaluated.verdict, tone, gate_count(detail))
+
+
+def paired(job: Job | EvalJob) -> Markup | None:
+    gate = evaluated.gate if (evaluated := job.record.evaluated) else None
+    if gate is None:
+        return None
+    return html.tiles(
+        html.tile("Improved", gate.improved, f"of {gate.paired_examples:,} independent"),
+        html.tile("Regressed", gate.regressed, "on the baseline"),
+        html.tile("Sign test", f"{gate.exact_sign_test_p_value:.2g}", "two-sided p"),
+    )
 
 
 def scores(runs: Sequence[EvalRun]) -> Markup:

@@ -18,17 +18,21 @@ class EvaluationForm(kit.Panel):
         super().__init__()
         self._wb, self._context = wb, context
         self.job: EvalJob | None = None
+        self._options: list[tuple[str, str]] = []
         self.models = kit.Grid([kit.Column("label", "Model")], self._fetch, key="key", selectable=True, page_size=6)
         self.submit = kit.button("Evaluate", self._submit, disabled=True)
         kit.on_change(self.models, self._count_changed, "selected_count")
         self.set_body(self.models, self.submit, self.notice)
 
     def refresh(self) -> None:
-        self.models.reload()
-        self.models.select([""])
+        options = model_options(self._wb)
+        if options != self._options:
+            self._options = options
+            self.models.reload()
+            self.models.select([""])
 
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, Any]], int]:
-        rows = [{"label": label, "key": key} for label, key in model_options(self._wb)]
+        rows = [{"label": label, "key": key} for label, key in self._options]
         return rows[offset : offset + limit], len(rows)
 
     def _count_changed(self, count: int) -> None:
@@ -38,7 +42,7 @@ class EvaluationForm(kit.Panel):
         suite, ticked = self._context.suite, set(self.models.selected_keys())
 
         def work(_: object) -> EvalJob:
-            base, *newest_first = (key for _, key in model_options(self._wb))
+            base, *newest_first = (key for _, key in self._options)
             return self._wb.compare(suite, [key for key in (base, *reversed(newest_first)) if key in ticked])
 
         self.run(work, self._queued, label="Queueing", disable=[self.submit])

@@ -31,7 +31,7 @@ class SuitesPanel(kit.Panel):
 
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
-        self.wb, self.context = wb or Workbench(), context or Context(tab="suites")
+        self.wb, self.context = wb or Workbench(), context or Context()
         self.suite: Suite | None = None
         self.source, self.confirm, self.about = kit.tabs([FROM_DATASET, FROM_FILE]), kit.Confirm(), kit.Html()
         self.form, self.importer = (
@@ -50,7 +50,7 @@ class SuitesPanel(kit.Panel):
         self.set_body(making, self.notice, kit.show(self._stored, False))
         kit.show(self.importer, False)
         kit.on_change(self.source, self._switch)
-        kit.on_change(self.context, lambda _: self.context.tab == "suites" and self.form.refresh(), "dataset")
+        kit.on_change(self.context, lambda _: self._follow(), "dataset")
         if not self.context.in_app:
             self.refresh()
 
@@ -59,7 +59,12 @@ class SuitesPanel(kit.Panel):
         self.evaluation.refresh()
         self._show_stored()
 
+    def _follow(self) -> None:
+        if self.context.shows("suites"):
+            self.refresh()
+
     def _switch(self, source: str) -> None:
+        self.clear_notice()
         kit.show(self.form, source == FROM_DATASET)
         kit.show(self.importer, source == FROM_FILE)
 

@@ -52,12 +52,11 @@ class SynthesisForm(kit.Panel):
             self.picker, kit.field("Partition", self.partition), strategy, named, self.options, self.create
         )
         self._shown = kit.stack(self.summary, self.browser)
-        self._main = kit.row(form, kit.stack(self.notice, self._shown), weights=[1, 2])
+        self._main = kit.row(form, kit.stack(self.notice, self._shown), weights=[3, 5])
         self._empty = kit.Html(html.empty("No dataset yet", "Import one first, or import a suite from a file."))
         self.set_body(kit.show(self._empty, False), self._main, self.confirm)
         for control in (self.overlap, self.max_examples):
             kit.on_change(control, lambda _: self.refresh())
-        kit.on_change(self.name, lambda _: self._emphasize())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -89,7 +88,8 @@ class SynthesisForm(kit.Panel):
             self._for_diagnostic = self._context.diagnostic
             self.partition.offer(_PARTITIONS, "train" if self._for_diagnostic else "holdout")
         self.name.placeholder = f"{name}-{self.partition.value}"
-        self._emphasize()
+        made = {(suite.dataset, suite.source_split) for suite in self._wb.suites}
+        make_primary(self.create, (name, self.partition.value) not in made)
         try:
             settings = self.settings
             basis = name, manifest.updated_at, manifest.version, settings
@@ -127,9 +127,6 @@ class SynthesisForm(kit.Panel):
         )
         self.browser.set(preview.examples, preview.default_scorer, preview.left_out)
         self.preview = preview
-
-    def _emphasize(self) -> None:
-        make_primary(self.create, name_in(self.name) not in self._wb.suites)
 
     def _create(self) -> None:
         dataset, name, settings = self._wb.datasets[self._context.dataset], name_in(self.name), self.settings

@@ -81,7 +81,8 @@ class EvaluationForm(VBox):  # type: ignore[misc]
         others = set(self._wb.datasets.names()) - family
         strays = {suite.name for suite in suites if suite.dataset in others}
         kept = [] if wanted in strays and self._settled != (dataset, wanted) else [wanted]
-        self.suite.offer([(_label(suite), suite.name) for suite in suites], *kept, *fitting, None)
+        options = [(_label(suite), suite.name) for suite in suites]
+        self.suite.offer([("Choose a suite", ""), *options], *filter(None, kept), *fitting, "")
         if (context.suite, context.dataset) == (wanted, dataset) and self.suite.value:
             context.suite = self.suite.value
         self.meaning.set(html.muted(_MEANINGS[mode]))

@@ -30,7 +30,7 @@ class TrainPanel(kit.Panel):
 
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
-        self.wb, self.context = wb, context = wb or Workbench(), context or Context(tab="train")
+        self.wb, self.context = wb, context = wb or Workbench(), context or Context()
         self.admission: Admission | None = None
         self.refused: WorkbenchError | None = None
         self.job: Job | None = None
@@ -44,9 +44,8 @@ class TrainPanel(kit.Panel):
         self.sampling = SamplingForm(wb, context, self._sampled)
         self.row_fold = kit.Fold("A row as the model will see it", self.row_view)
         self.sampling_fold = kit.Fold("Make reward groups for GRPO", self.sampling)
-        self.advanced = kit.Fold(
-            "Advanced options", kit.row(self.training.place_field, self.evaluation.overlap_field), self.training.options
-        )
+        placing = kit.row(self.training.place_field, self.evaluation.overlap_field)
+        self.advanced = kit.Fold("Advanced options", placing, self.training.hosted, self.training.options)
         self.submit = kit.button("Submit", self._ask_to_submit, "primary", disabled=True)
 
         self._outcome = kit.stack(self.answer, self.refusal, self.unusable)
@@ -54,8 +53,8 @@ class TrainPanel(kit.Panel):
         checked = kit.card(
             self.confirm, self.notice, self._outcome, title="Admission", subtitle=about, actions=[self.submit]
         )
-        folds = kit.card(self.advanced, self.row_fold, self.sampling_fold)
-        self._main = kit.stack(kit.row(self.training, self.evaluation), checked, folds)
+        folds = kit.card(self.advanced, self.row_fold, self.sampling_fold).add_class("kw-folds")
+        self._main = kit.stack(kit.row(self.training, self.evaluation), folds, checked)
         start = kit.button("Import a dataset", lambda: context.go("datasets"), "primary") if context.in_app else None
         advice = html.empty("Nothing to train on yet", "Import a dataset, or load the sample.")
         self._empty = kit.stack(advice, start).add_class("kw-centred")
@@ -77,7 +76,7 @@ class TrainPanel(kit.Panel):
 
     def _follow(self, _: object) -> None:
         self.submit.disabled = True
-        if self.context.tab == "train":
+        if self.context.shows("train"):
             self.refresh()
 
     def _refresh_forms(self) -> None:
@@ -178,7 +177,7 @@ class TrainPanel(kit.Panel):
         request = self.request
         if provider := request.get("provider"):
             warning = leaving(provider["base_url"], request["post_eval"] is not None)
-            self.confirm.ask(warning, "Send and train", lambda: self._submit(request))
+            self.confirm.ask(f"{warning} That cannot be taken back.", "Send and train", lambda: self._submit(request))
         else:
             self._submit(request)
 

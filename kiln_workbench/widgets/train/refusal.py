@@ -26,7 +26,8 @@ class Refusal(VBox):  # type: ignore[misc]
         self, copy_dataset: Callable[[], object], copy_suite: Callable[[], object], diagnose: Callable[[], object]
     ) -> None:
         self.report: OverlapReport | None = None
-        self.copy_dataset, self.copy_suite = kit.button("", copy_dataset), kit.button("", copy_suite)
+        self.copy_dataset = kit.button("Copy the dataset without these rows", copy_dataset)
+        self.copy_suite = kit.button("Copy the suite without these examples", copy_suite)
         self.diagnose = kit.button("Run it as a diagnostic", diagnose, "quiet")
         self.ways_out = kit.toolbar(self.copy_dataset, self.copy_suite, self.diagnose)
         self.why, self.pages = kit.Html(), kit.Pages("Pairs", html.pairs, _PAIRS_A_PAGE)
@@ -37,8 +38,6 @@ class Refusal(VBox):  # type: ignore[misc]
         self.report = report = error.report
         can_copy_dataset = dataset is not None and not any(pair.source for pair in report.pairs)
         can_copy_suite = len(report.example_indices) < len(suite)
-        self.copy_dataset.description = f"Copy the dataset without {counted(len(report.row_numbers))}"
-        self.copy_suite.description = f"Copy the suite without {counted(len(report.example_indices), 'example')}"
         # An imported suite is a benchmark, and its scores are comparable only while it is whole.
         whole = suite.dataset is None
         ways = [(self.copy_dataset, can_copy_dataset), (self.copy_suite, can_copy_suite)][:: 1 if whole else -1]
@@ -70,7 +69,7 @@ class UnusableRows(VBox):  # type: ignore[misc]
 
     def set(self, error: BadRowsError, can_skip: bool) -> None:
         self.problems, rows = error.problems, counted(len(error.problems))
-        hint = "Mend or remove them in Datasets, or raise the most tokens in a row under Advanced options."
+        hint = "Mend the data in Datasets, or raise the most tokens in a row under Advanced options."
         self.why.set(html.note(f"Refused. {rows} cannot be trained on.", "error", hint))
         self.skip.description = f"Skip {rows}"
         kit.show(self.skip, can_skip)

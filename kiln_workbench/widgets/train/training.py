@@ -24,7 +24,7 @@ _NAME_CHARACTERS = 40
 
 
 class TrainingForm(VBox):  # type: ignore[misc]
-    """`place_field` and `options` belong among the advanced options."""
+    """`place_field`, `hosted` and `options` belong among the advanced options."""
 
     def __init__(self, wb: Workbench, context: Context, on_change: Callable[[], object]) -> None:
         self._wb, self._context, self.holds_groups = wb, context, False
@@ -44,13 +44,13 @@ class TrainingForm(VBox):  # type: ignore[misc]
         self.place_field = kit.field("Train at", self.place)
         self._model_field = kit.field("Base model", self.base_model)
         self._adapter_field = kit.field("Continue from", self.base_adapter)
-        self._hosted = kit.row(
+        self.hosted = kit.row(
             kit.field("Provider's model", self.provider_model),
             kit.field("Provider's address", self.provider_url, "OpenAI-compatible. The key is $OPENAI_API_KEY."),
         )
         named = kit.row(kit.field("Adapter name", self.name), self._epochs_field, weights=[2, 1])
-        parts = self._source_field, self.picker, self.about, named, self._model_field, self._adapter_field, self._hosted
-        for sometimes in (self._source_field, self._adapter_field, self._hosted):
+        parts = self._source_field, self.picker, self.about, named, self._model_field, self._adapter_field
+        for sometimes in (self._source_field, self._adapter_field, self.hosted):
             kit.show(sometimes, False)
         super().__init__(kit.card(*parts, title="Training").children, _dom_classes=["kw-card"])
 
@@ -98,7 +98,7 @@ class TrainingForm(VBox):  # type: ignore[misc]
         kit.show(self._epochs_field, "epochs" in names)
         kit.show(self.place_field, not self.holds_groups)
         kit.show(self._model_field, not self.at_provider)
-        kit.show(self._hosted, self.at_provider)
+        kit.show(self.hosted, self.at_provider)
         taken = {*(job["adapter_name"] for job in self._wb.jobs.summaries()), *(one.name for one in self._wb.adapters)}
         stem = "corrected" if self._context.corrections else self.data[:_NAME_CHARACTERS].rstrip(".")
         self.name.placeholder = free_name(f"{stem}-{'grpo' if self.holds_groups else 'sft'}", taken)
