@@ -191,6 +191,8 @@ def test_a_bad_edit_keeps_what_was_typed(ds, page):
     page.click(item.edit)
     item.form.mode.value, item.form.json.value = "JSON", '{"messages": []}'
     page.click(item.save, "dataset_invalid")
+    page.grid.choose(3)
+    page.panel.wait_idle()
     assert item.editing and item.form.json.value == '{"messages": []}'
     item.form.json.value = json.dumps(chat("New", "row"))
     page.click(item.save)
@@ -244,13 +246,18 @@ def test_duplicates_are_previewed_then_removed_and_the_rest_exported(ds, open_pa
 
 
 @pytest.mark.parametrize(("action", "number"), [("Relabel", 3), ("Generate", 41)])
-def test_only_the_ticked_suggestions_are_accepted(ds, page, provider, action, number):
+def test_only_the_ticked_suggestions_are_accepted(wb, ds, page, provider, action, number):
     provider.reply, form = lambda _: "new text", getattr(page.bulk, action.lower())
     page.bulk_action(action, [2, 3])
     form.author.value, form.model.value, form.instruction.value = ENDPOINT, "writer", "Improve it."
     form.base_url.value = provider.base_url
     page.click(form.ask)
     assert (form.grid.selected_count, ds.manifest.version) == (2, 1)
+    wb.datasets.create("other", toy_rows(3))
+    for name in ("other", "toy"):
+        page.panel.context.dataset = name
+        page.settle()
+        assert (form.proposal is not None) == (name == "toy")
     form.grid.select([0], False)
     page.click(form.accept)
     assert ds.find(text="new text").tolist() == ds.find(tag="model-labelled").tolist() == [number]

@@ -11,7 +11,7 @@ from ipywidgets import Dropdown, Text, VBox, Widget
 
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.changes import Changes
+from kiln_workbench.widgets.datasets.changes import Changes, Shown
 from kiln_workbench.widgets.datasets.duplicates import DuplicatesForm
 from kiln_workbench.widgets.datasets.fields import LabelField, counted
 from kiln_workbench.widgets.datasets.proposals import ProposalForm
@@ -60,10 +60,13 @@ class BulkActions(VBox):  # type: ignore[misc]
         self._unfolded = ""
         self._paint()
 
-    def reset(self) -> None:
-        for form in (self.duplicates, self.relabel, self.generate):
-            form.reset()
-        self.fold()
+    def show(self, shown: Shown) -> None:
+        self.relabel.show(shown)
+        self.generate.show(shown)
+        self.duplicates.reset()
+        if self._unfolded == "Find duplicates":
+            self._unfolded = ""
+        self._paint()
 
     def _toggle(self, name: str) -> None:
         self._unfolded = "" if name == self._unfolded else name

@@ -28,6 +28,11 @@ class Shown(NamedTuple):
     def now(cls, dataset: Dataset) -> Shown:
         return cls(dataset, dataset.manifest)
 
+    @property
+    def dataset_key(self) -> str:
+        """The same through edits and a rename, and different for a new dataset under an old name."""
+        return self.manifest.created_at or self.manifest.name
+
     def is_current(self) -> bool:
         # Not by number alone: a dataset that was deleted and imported again starts from 1.
         return self.dataset.path.is_dir() and self.dataset.manifest == self.manifest

@@ -34,9 +34,9 @@ class DatasetView(kit.Panel):
         self.shown: Shown | None = None
         self.changes = Changes(on_changed)
         self.item = ItemView(self.changes, lambda row_number: self.rows.mark_open(row_number))
-        self.rows = RowGrid(self, self.changes, self.item.show)
+        self.rows = RowGrid(self, self.changes, self.item.turn_to)
         self.bulk, self.versions = BulkActions(wb, self.rows, self.changes), Versions(self.changes)
-        self.steps, self.managing = NextSteps(context, self.changes), Managing(wb, self._managed, self._check)
+        self.steps, self.managing = NextSteps(context, self.changes), Managing(wb, self.changes, self._managed)
         self.title, self._counts, self.damage = kit.Html(), kit.Html(), kit.Html()
         self.add_rows, self.tab = kit.button("Add rows", on_add), kit.tabs(["Rows", "Versions"])
         self._filter_bar = kit.toolbar(self.rows.search, self.rows.partition, self.rows.tag)
@@ -66,32 +66,33 @@ class DatasetView(kit.Panel):
                 return error
 
         def paint(found: tuple[Shown, list[str], int] | WorkbenchError) -> None:
-            self.managing.show(name)
             if isinstance(found, WorkbenchError):
                 self.shown = None
                 self.title.set(html.heading(name, html.badge("does not open", "error")))
                 self.damage.set(html.error(found))
             elif not self.shown or self.shown.manifest != found[0].manifest:
                 self._paint(*found)
+            self.managing.show(name, self.shown)
             self._show_body(self.shown is not None)
 
         self.run(load, paint, key="dataset", label="Opening")
 
     def _paint(self, shown: Shown, tags: list[str], labelled_both: int) -> None:
-        before, manifest = self.shown and self.shown.manifest, shown.manifest
+        before, manifest = self.shown, shown.manifest
         self.shown = shown
-        if before and (before.name, before.created_at) == (manifest.name, manifest.created_at):
+        if before and before.dataset_key == shown.dataset_key:
             self.item.follow(shown)
         else:
             self.tab.value = "Rows"
             self.item.hide()
-            self.bulk.reset()
-        if before and before.name != manifest.name:
+            self.bulk.fold()
+        if not before or before.manifest.name != manifest.name:
             self.changes.reset()
         self.damage.set()
         self.title.set(html.heading(manifest.name, html.badge(manifest.format), subtitle=_about(manifest)))
         self._counts.set(html.counts_bar(**dict(manifest.split_counts)))
         self.steps.show(shown, labelled_both)
+        self.bulk.show(shown)
         self.rows.show(shown, tags)
         self._switch(self.tab.value)
 
@@ -105,10 +106,6 @@ class DatasetView(kit.Panel):
         kit.show(self.versions, tab == "Versions")
         if self.shown and tab == "Versions":
             self.versions.show(self.shown)
-
-    def _check(self) -> None:
-        if self.shown:
-            self.changes.require_current(self.shown)
 
     def _managed(self, name: str) -> None:
         self._context.dataset = name

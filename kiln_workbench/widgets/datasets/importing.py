@@ -95,7 +95,8 @@ class ImportForm(kit.Panel):
 
     def _import(self, invalid_row_policy: str) -> None:
         source, target = self.sources.source(), self.target
-        options = self.reading.options | {"label": self.label.value, "invalid_row_policy": invalid_row_policy}
+        options = self.reading.options
+        options.update(label=self.label.value, invalid_row_policy=invalid_row_policy)
         if self.sources.is_typed:
             options["filename"] = "typed by hand"
         if target:

@@ -19,8 +19,8 @@ from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.item_form import ItemForm, as_json
 
 _TIE_COLUMNS = [
-    kit.Column("row_number", "Row", "number", 76),
-    kit.Column("reason", "Why", width=150),
+    kit.Column("row_number", "Row", "number", 72),
+    kit.Column("reason", "Why", width=190),
     kit.Column("input", "Input"),
 ]
 
@@ -58,7 +58,14 @@ class ItemView(kit.Panel):
     def item(self) -> Item | None:
         return self._loaded.item if self._loaded else None
 
-    def show(self, shown: Shown, row_number: int) -> None:
+    def turn_to(self, shown: Shown, row_number: int) -> None:
+        if self.item and self.editing and self.form.touched:
+            self.notify("Save or cancel this edit first.", "warning")
+            self._on_shown(self.item.row_number)
+        else:
+            self._show(shown, row_number)
+
+    def _show(self, shown: Shown, row_number: int) -> None:
         def load(_: object) -> _Loaded:
             self._changes.require_current(shown)
             return _load(shown, row_number)
@@ -70,12 +77,13 @@ class ItemView(kit.Panel):
         if item := self.item:
             now = shown.dataset.item(item.row_number) if item.row_number <= shown.manifest.num_rows else None
             if now and now.id == item.id:
-                self.show(shown, item.row_number)
+                self._show(shown, item.row_number)
             else:
                 self.hide()
 
     def hide(self) -> None:
-        self._loaded = None
+        self.run(lambda _: None, key="item")  # drops a row that is still loading
+        self._loaded, self.editing = None, False
         kit.show(self, False)
         self._on_shown(None)
 
@@ -98,6 +106,7 @@ class ItemView(kit.Panel):
         if editing and not self.editing and self._loaded:
             self.form.fill(self._loaded.item, self._loaded.shown.manifest.format)
         self.editing = editing
+        self.clear_notice()
         for part in (self.form, self.save, self.discard):
             kit.show(part, editing)
         for part in (self._view, self.edit, self.dismiss):
@@ -119,7 +128,7 @@ class ItemView(kit.Panel):
     def _open_tie(self, tie: kit.GridRow) -> None:
         if self._loaded:
             self.ties.value = None
-            self.show(self._loaded.shown, tie["row_number"])
+            self._show(self._loaded.shown, tie["row_number"])
 
 
 def _load(shown: Shown, row_number: int) -> _Loaded:

@@ -35,6 +35,10 @@ class ItemForm(VBox):  # type: ignore[misc]
         kit.show(self._output, row_format == "sft_chat")
         kit.show(self._content, row_format != "raw")
 
+    @property
+    def touched(self) -> bool:
+        return self._values(*self._filled) != self._filled
+
     def edits(self) -> dict[str, Any]:
         """Keywords for `Dataset.edit`. A field that was not touched is left out, so it cannot be changed by mistake."""
         content = ("input", "output", "context") if self.mode.value == "Text" else ("json",)

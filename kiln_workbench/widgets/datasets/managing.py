@@ -9,18 +9,20 @@ from ipywidgets import Text
 
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
+from kiln_workbench.widgets.datasets.changes import Changes, Shown
 
 if TYPE_CHECKING:
     from kiln_workbench.api.workbench import Workbench
 
 
 class Managing(kit.Panel):
-    """`on_done` gets the new name, or "" after a deletion. `check` raises if the page is out of date."""
+    """`on_done` gets the new name, or "" after a deletion."""
 
-    def __init__(self, wb: Workbench, on_done: Callable[[str], object], check: Callable[[], object]) -> None:
+    def __init__(self, wb: Workbench, changes: Changes, on_done: Callable[[str], object]) -> None:
         super().__init__()
-        self._wb, self._done, self._check = wb, on_done, check
+        self._wb, self._changes, self._done = wb, changes, on_done
         self._name = ""
+        self._shown: Shown | None = None
         self.new_name, self.confirm = Text(), kit.Confirm()
         self.rename = kit.button("Rename", self._ask_name, "quiet")
         self.delete = kit.button("Delete dataset", self._ask_delete, "quiet")
@@ -30,7 +32,8 @@ class Managing(kit.Panel):
         self.set_body(self._naming, self.confirm)
         self._fold()
 
-    def show(self, name: str) -> None:
+    def show(self, name: str, shown: Shown | None) -> None:
+        self._shown = shown
         if name != self._name:
             self._name = name
             self._fold()
@@ -58,10 +61,11 @@ class Managing(kit.Panel):
         self.run(rename, self._finish, label="Renaming", disable=[self.save])
 
     def _ask_delete(self) -> None:
-        name = self._name
+        name, shown = self._name, self._shown
 
         def delete(_: object) -> str:
-            self._check()
+            if shown:
+                self._changes.require_current(shown)
             self._wb.datasets.delete(name)
             return ""
 

@@ -21,7 +21,7 @@ class DatasetsPanel(kit.Panel):
     def __init__(self, wb: Workbench | None = None, *, context: Context | None = None) -> None:
         super().__init__()
         self.wb, self.context = wb or Workbench(), context or Context()
-        self.listing = DatasetList(self.wb, self._open)
+        self.listing = DatasetList(self.wb, lambda name: self.context.set_trait("dataset", name))
         self.importer = ImportForm(self.wb, self._imported)
         self.view = DatasetView(self.wb, self.context, self.refresh, lambda: self._open_importer(self.dataset))
         self.import_data = kit.button("Import data", lambda: self._open_importer(None))
@@ -31,7 +31,7 @@ class DatasetsPanel(kit.Panel):
         self._welcome = kit.card(title="Start with a sample", subtitle=about, actions=[self.sample])
         parts = self._list_card, self.importer, self._welcome, self.view
         self.set_body(*(kit.show(part, False) for part in parts))
-        kit.on_change(self.context, lambda _: self.refresh(), "dataset")
+        kit.on_change(self.context, self._follow, "dataset")
         self.refresh()
 
     @property
@@ -46,6 +46,7 @@ class DatasetsPanel(kit.Panel):
         self.run(lambda _: self.wb.datasets.survey(), lambda found: self._paint(*found), key="survey")
 
     def _paint(self, manifests: list[Manifest], damaged: dict[str, WorkbenchError]) -> None:
+        was_empty = not self.listing.names
         self.listing.set(manifests, damaged)
         names, name = self.listing.names, self.context.dataset
         if name not in names and name not in self.wb.datasets:
@@ -55,21 +56,23 @@ class DatasetsPanel(kit.Panel):
             kit.show(part, bool(shown))
         kit.show(self.view, name in names)
         if not names:
-            self._open_importer(None)
-        elif self.importer.target and self.importer.target.name != name:
+            self.importer.aim_at(None)
+            kit.show(self.importer)
+        elif was_empty or (self.importer.target and self.importer.target.name != name):
             self.importer.aim_at(None)
             kit.show(self.importer, False)
         if name in names:
             self.view.show(name)
 
-    def _open(self, name: str) -> None:
+    def _follow(self, _: str) -> None:
         self.clear_notice()
-        self.context.dataset = name
+        self.refresh()
 
     def _open_importer(self, target: Dataset | None) -> None:
         self.clear_notice()
         self.importer.aim_at(target)
         kit.show(self.importer)
+        self.importer.dismiss.focus()  # which scrolls the form into view
 
     def _load_sample(self) -> None:
         create = self.wb.datasets.create_sample

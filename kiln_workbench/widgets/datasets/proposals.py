@@ -17,7 +17,6 @@ from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.rows import Rows
 
 if TYPE_CHECKING:
-    from kiln_workbench.api.dataset import Dataset
     from kiln_workbench.api.proposals import Proposal
     from kiln_workbench.api.workbench import Workbench
 
@@ -46,13 +45,15 @@ class ProposalForm(kit.Panel):
         super().__init__()
         self._wb, self._kind, self._selected, self._changes, self._done = wb, kind, selected, changes, on_done
         self.proposal: Proposal | None = None
-        self._dataset: Dataset | None = None
+        self._shown: Shown | None = None
+        # By dataset, so that looking at another one loses no replies.
+        self._waiting: dict[str, Proposal] = {}
         self.instruction = Text(placeholder=_EXAMPLES[kind])
         self.field = Dropdown(options=[("Output", "output"), ("Input", "input")])
         self.count, self.author = BoundedIntText(2, min=1, max=20), kit.Choice(self._show_endpoint)
         self.model, self.base_url = Text(placeholder="gpt-4o-mini"), Text(placeholder="OPENAI_BASE_URL, else OpenAI")
         self.ask = kit.button("Ask the model", self._ask, "primary")
-        self.accept, self.discard = kit.button("", self._accept, "primary"), kit.button("Discard", self.reset, "quiet")
+        self.accept, self.discard = kit.button("", self._accept, "primary"), kit.button("Discard", self._drop, "quiet")
         titles = ("Now", "Proposed") if kind == "Relabel" else ("Source", "New input")
         columns = [kit.Column("row_number", "Row", "number", 82), *map(kit.Column, ("before", "after"), titles)]
         self.grid = kit.Grid(columns, self._fetch, key="index", on_open=self._show_pair, selectable=True, page_size=8)
@@ -74,14 +75,20 @@ class ProposalForm(kit.Panel):
         kit.on_change(self.grid, lambda _: self._name_accept(), "selected_count")
         self.set_body(self._request, self._review)
         self._show_endpoint("")
-        self.reset()
+        self._set(None)
 
     def refresh(self) -> None:
         adapters = [(f"Adapter {adapter.reference}", adapter.reference) for adapter in self._wb.adapters]
         local = (f"{self._wb.base_model.rpartition('/')[2]} (local)", "")
         self.author.offer([local, *adapters, ("An OpenAI-compatible endpoint", ENDPOINT)])
 
-    def reset(self) -> None:
+    def show(self, shown: Shown) -> None:
+        self._shown = shown
+        if (waiting := self._waiting.get(shown.dataset_key)) is not self.proposal:
+            self._set(waiting)
+
+    def _drop(self) -> None:
+        self._waiting = {key: each for key, each in self._waiting.items() if each is not self.proposal}
         self._set(None)
 
     def _show_endpoint(self, author: str) -> None:
@@ -103,28 +110,29 @@ class ProposalForm(kit.Panel):
 
         def work(progress: Progress) -> Proposal:
             self._changes.require_current(shown)
-            self._dataset = shown.dataset
             progress(0)
             return request(progress=progress, **author)
 
-        self.run(work, self._received, label=f"Asking about {counted(len(numbers))}", disable=[self.ask])
-
-    def _received(self, proposal: Proposal) -> None:
-        if not proposal:
-            self.notify("The model proposed nothing new.", "info", "Try another instruction, or a larger model.")
-            return
-        silent = f"Nothing new for {counted(len(proposal.unanswered))}. " if proposal.unanswered else None
-        title = f"{counted(len(proposal), 'suggestion')} from {proposal.author}"
-        self.summary.set(
-            html.heading(title, subtitle=html.join(silent, "Click one to read it all; untick any to drop."))
+        self.run(
+            work, partial(self._received, shown), label=f"Asking about {counted(len(numbers))}", disable=[self.ask]
         )
-        self._set(proposal)
-        self.grid.reload()
-        self.grid.select_all()
+
+    def _received(self, asked: Shown, proposal: Proposal) -> None:
+        if proposal:
+            self._waiting[asked.dataset_key] = proposal
+            self.show(self._shown or asked)
+        else:
+            self.notify("The model proposed nothing new.", "info", "Try another instruction, or a larger model.")
 
     def _set(self, proposal: Proposal | None) -> None:
         self.proposal, self.grid.value = proposal, None
         self._pair.set()
+        if proposal:
+            silent = f"Nothing new for {counted(len(proposal.unanswered))}. " if proposal.unanswered else ""
+            title = f"{counted(len(proposal), 'suggestion')} from {proposal.author}"
+            self.summary.set(html.heading(title, subtitle=f"{silent}Click one to read it all; untick any to drop."))
+            self.grid.reload()
+            self.grid.select_all()
         kit.show(self._request, proposal is None)
         kit.show(self._review, proposal is not None)
 
@@ -143,10 +151,9 @@ class ProposalForm(kit.Panel):
 
     def _accept(self) -> None:
         def accepted() -> None:
-            self.reset()
+            self._drop()
             self._done()
 
-        if self.proposal and self._dataset:
+        if self.proposal and self._shown:
             accept = partial(self.proposal.accept, self.grid.selected_keys())
-            shown = Shown.now(self._dataset)
-            self._changes.make(shown, accept, "Accept and move them", then=accepted, disable=[self.accept])
+            self._changes.make(self._shown, accept, "Accept and move them", then=accepted, disable=[self.accept])

@@ -58,6 +58,7 @@ class RowGrid:
     def show(self, shown: Shown, tags: list[str]) -> None:
         same = self._shown is not None and self._shown.manifest.name == shown.manifest.name
         self._shown = None
+        self.grid.clear_selection()
         if not same:
             self.search.value = self.partition.value = ""
         self.tag.offer(any_or_one("Any tag", tags), self.tag.value if same else "", "")
