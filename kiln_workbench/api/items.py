@@ -12,6 +12,7 @@ from kiln_workbench.core.column import Positions
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.pins import Label
 from kiln_workbench.core.rows import PARTITIONS, Partition, Row, context_of, input_of, output_of
+from kiln_workbench.core.scan import parse_line
 from kiln_workbench.store.snapshot import Snapshot
 from kiln_workbench.views import html
 
@@ -36,6 +37,12 @@ class Item:
     label: Label | None
     held: bool  # whether an automatic pin keeps it in its partition until the next resplit
     source: str | None
+    raw: bool
+
+    @property
+    def stored(self) -> Any:
+        """`row`, but for a raw dataset, where that only wraps the line: then the line's JSON value, or its text."""
+        return parse_line(self.row["messages"][0]["content"].encode(), True) if self.raw else self.row
 
     @property
     def input(self) -> str:
@@ -81,6 +88,7 @@ def items_at(snapshot: Snapshot, positions: Positions) -> Iterator[Item]:
             label=notes.labels[position],
             held=notes.held[position] is not None,
             source=notes.sources[position],
+            raw=state.corpus.format == "raw",
         )
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from kiln_workbench.core.rows import Message, Progress
+from kiln_workbench.core.rows import MAX_DEPTH, Message, Progress, too_deep
 from kiln_workbench.core.schema import Model, Seed
 
 
@@ -20,6 +20,13 @@ class Generation(Model):
     stop: list[str] = Field(default_factory=list)
     seed: Seed | None = None
     chat_template_kwargs: dict[str, Any] | None = None
+
+    @field_validator("chat_template_kwargs")
+    @classmethod
+    def _can_be_read_back(cls, options: dict[str, Any] | None) -> dict[str, Any] | None:
+        if too_deep(options):
+            raise ValueError(f"must not be nested more than {MAX_DEPTH} levels deep")
+        return options
 
 
 class Prompt(NamedTuple):

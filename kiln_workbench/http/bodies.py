@@ -9,10 +9,12 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
 from kiln_workbench.core.errors import WorkbenchError
+from kiln_workbench.core.rows import MAX_DEPTH, too_deep
 from kiln_workbench.core.schema import Model
 
 EVAL_BYTES = 32 * 2**20
 UPLOAD_INSTEAD = "Upload the rows as a dataset, which has no size limit."
+_MOST_LEVELS = MAX_DEPTH + 8  # room for the deepest row, inside a suite inside a request
 
 
 def json_body(model: type[Model], most_bytes: int = EVAL_BYTES, too_large: str = "request_too_large") -> Any:
@@ -40,6 +42,9 @@ def fields_given(body: Model, *, but: str = "") -> dict[str, Any]:
 
 def _parsed(model: type[Model], body: bytearray) -> Model:
     try:
-        return model.parse(orjson.loads(body))
+        data = orjson.loads(body)
     except orjson.JSONDecodeError as error:
         raise WorkbenchError(model.error_code, f"The body is not JSON: {error}.", "Send one JSON object.") from None
+    if too_deep(data, _MOST_LEVELS):
+        raise WorkbenchError(model.error_code, f"The body is nested more than {_MOST_LEVELS} deep.", "Flatten it.")
+    return model.parse(data)

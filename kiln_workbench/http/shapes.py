@@ -17,7 +17,8 @@ from kiln_workbench.importers.options import ImportOptions
 from kiln_workbench.jobs.records import State
 from kiln_workbench.jobs.status import EvalStatus, JobStatus, Status
 
-Rows = Annotated[list[Any], Field(min_length=1)]
+_ROW = {"messages": [{"role": "user", "content": "Where is my parcel?"}, {"role": "assistant", "content": "shipping"}]}
+Rows = Annotated[list[Any], Field(min_length=1, examples=[[_ROW]])]
 Ids = Annotated[list[int], Field(min_length=1)]
 
 
@@ -102,7 +103,7 @@ class Item(Model):
     component: int
     tags: list[str]
     label: Label | None
-    row: Any
+    row: Any = Field(validation_alias="stored")
 
 
 class Items(Model):

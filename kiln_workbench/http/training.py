@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Annotated
 
 import orjson
@@ -88,6 +87,5 @@ def _check_inline_size(request: TrainingRequest) -> None:
     if len(rows) > _MOST_ROWS:
         raise WorkbenchError(_TOO_LARGE, f"A body may hold {_MOST_ROWS:,} rows, not {len(rows):,}.", UPLOAD_INSTEAD)
     for number, row in enumerate(rows, 1):
-        with suppress(orjson.JSONEncodeError):  # admission says what is wrong with such a row
-            if len(orjson.dumps(row)) > _ROW_BYTES:
-                raise WorkbenchError(_TOO_LARGE, f"Row {number} is larger than {_ROW_BYTES >> 20} MiB.", UPLOAD_INSTEAD)
+        if len(orjson.dumps(row)) > _ROW_BYTES:
+            raise WorkbenchError(_TOO_LARGE, f"Row {number} is larger than {_ROW_BYTES >> 20} MiB.", UPLOAD_INSTEAD)

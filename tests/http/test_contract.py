@@ -1,4 +1,4 @@
-"""Set FUZZ_EXAMPLES and FUZZ_SEED to try harder."""
+"""Set FUZZ_EXAMPLES, FUZZ_SEED and FUZZ_PHASES to try harder."""
 
 import os
 import subprocess
@@ -7,8 +7,17 @@ import sys
 from tests.http.replies import ok, refusal
 from tests.http.server import serving
 
-# Most requests name what exists, so that they get further than a 404.
+# Most requests name what exists and hold usable rows, so that they get past the first check. A full queue is a 503.
 SETTINGS = """
+[checks]
+not_a_server_error.expected-statuses = ["2xx", "4xx", "503"]
+
+[dictionaries.files]
+values = ["input,output\\nHello,There", "Hello"]
+
+[dictionaries.numbers]
+values = [1, 2, 3, 5, 8, 13, 21, 34]
+
 [dictionaries.names]
 values = ["toy"]
 
@@ -21,6 +30,12 @@ values = ["{job}"]
 "body.dataset" = {{ dictionary = "names", probability = 0.9 }}
 "body.suite" = {{ dictionary = "names", probability = 0.9 }}
 "body.post_eval.suite" = {{ dictionary = "names", probability = 0.9 }}
+"body.file" = {{ dictionary = "files", probability = 0.8 }}
+"body.ids[*]" = {{ dictionary = "numbers", probability = 0.9 }}
+
+[[operations]]
+include-operation-id = ["delete_dataset", "delete_suite"]
+parameters = {{ "path.name" = {{ dictionary = "files", probability = 0.1 }} }}
 """
 
 
@@ -38,7 +53,7 @@ def test_schemathesis_finds_no_server_error(wb, toy, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(SETTINGS.format(job=job.id))
     options = {
         "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",
-        "--phases": "fuzzing",
+        "--phases": os.environ.get("FUZZ_PHASES", "examples,fuzzing"),
         "--max-examples": os.environ.get("FUZZ_EXAMPLES", "8"),
         "--seed": os.environ.get("FUZZ_SEED", "1"),
         "--suppress-health-check": "all",
@@ -47,4 +62,5 @@ def test_schemathesis_finds_no_server_error(wb, toy, tmp_path):
         arguments = [f"{url}/openapi.json", *(f"{name}={value}" for name, value in options.items())]
         run = [sys.executable, "-m", "schemathesis.cli", "run", *arguments]
         done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0

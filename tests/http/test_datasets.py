@@ -100,6 +100,11 @@ def test_rows_come_in_pages(client):
     assert refusal(client.get(f"{DATASETS}/inline/rows?limit=many")) == (400, "invalid_request")
 
 
+def test_raw_rows_are_their_own_values(client):
+    ok(upload(client, b'hello\n[1]\n{"a": 1}\n', format="raw"))
+    assert ok(client.get(f"{DATASETS}/support/rows")) == ["hello", [1], {"a": 1}]
+
+
 def test_an_id_finds_its_row_after_others_are_deleted(client, toy):
     ok(upload(client, jsonl(toy_rows(3, 100))))
     first, second = ok(client.get(f"{DATASETS}/toy/items?limit=2"))["items"]

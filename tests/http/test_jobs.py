@@ -1,7 +1,9 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kiln_workbench import WorkbenchError
 from kiln_workbench.http import service
 from tests.http.replies import ok, refusal
 from tests.http.server import toy_groups
@@ -54,6 +56,16 @@ def test_each_mistake_has_its_status_and_code(client, wb):
     assert len(wb.jobs) == 0
 
 
+@pytest.mark.parametrize("depth", [130, 200, 600])
+def test_nothing_is_queued_that_could_not_be_read_back(client, wb, depth):
+    generation = {"chat_template_kwargs": json.loads('{"a":' * depth + "1" + "}" * depth)}
+    response = client.post("/v1/eval/run", json={"inline_suite": SUITE, "generation": generation})
+    assert refusal(response) == (400, "eval_invalid_request")
+    with pytest.raises(WorkbenchError, match="nested"):
+        wb.evaluate(wb.suites.register(SUITE).name, generation=generation)
+    assert ok(client.get("/v1/eval/jobs")) == {"jobs": []}
+
+
 def test_our_own_fault_is_enveloped_too(client, monkeypatch):
     monkeypatch.setattr("kiln_workbench.api.jobs.Jobs.statuses", lambda _: 1 / 0)
     tolerant = type(client)(client.app, base_url="http://127.0.0.1", raise_server_exceptions=False)
@@ -100,7 +112,8 @@ def test_suites(client):
     assert refusal(client.post("/v1/eval/suites", json=SUITE)) == (409, "eval_suite_exists")
     stored = ok(client.get("/v1/eval/suites/leaky"))
     assert ok(client.post("/v1/eval/suites?force=true", json=stored))["status"] == "overwritten"
-    assert refusal(client.post("/v1/eval/suites", json=SUITE | {"examples": []})) == (400, "eval_invalid_request")
+    for fault in ({"examples": []}, {"default_scorer": {"kind": "regex", "pattern": "(" * 2000 + ")" * 2000}}):
+        assert refusal(client.post("/v1/eval/suites", json=SUITE | fault)) == (400, "eval_invalid_request")
     assert [suite["num_examples"] for suite in ok(client.get("/v1/eval/suites"))["suites"]] == [25]
     assert ok(client.delete("/v1/eval/suites/leaky")) == {"status": "deleted", "name": "leaky"}
     assert refusal(client.get("/v1/eval/suites/leaky")) == (404, "eval_suite_not_found")

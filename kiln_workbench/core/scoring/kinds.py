@@ -38,7 +38,7 @@ class Score(NamedTuple):
 def _compilable(pattern: str) -> str:
     try:
         regex.compile(pattern)
-    except regex.error as error:
+    except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return pattern
 
