@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kiln_workbench.core.overlap import near
+from kiln_workbench.core.overlap import index, near
 from kiln_workbench.core.overlap.links import similar_rows
 from kiln_workbench.core.overlap.prompts import fold
 from kiln_workbench.core.overlap.words import encode
@@ -57,6 +57,9 @@ def prose(count, words=20, seed=0):
         (CODE, CODE.replace("smaller", "least")),
         (SHORT, "How do I reset my pasword?"),
         (SHORT, "How do I reset my password, please?"),
+        (SHORT, "How do I reset my passwird?"),
+        ("请解释一下通货膨胀对普通家庭的影响。", "请解释下通货膨胀对普通家庭的影响。"),
+        ("为什么猫在晚上比白天更活跃", "为什么猫在晚上比白天更加活跃"),
         (
             "Сколько дней нужно ждать, чтобы новая карта пришла по почте домой?",
             "Сколько дней надо ждать, чтобы новая карта пришла по почте домой?",
@@ -78,6 +81,10 @@ def test_a_light_edit_is_near(text, edited):
         ("What is 12 + 34?", "What is 12 + 34 + 5?"),
         ("Please work out the value of 12 + 34", "Please work out the value of 12 + 34 * 5 + 6"),
         ("What is the capital of France?", "What is the capital of Spain?"),
+        ("What is the capital of Iran?", "What is the capital of Iraq?"),
+        ("What is the population of Gambia?", "What is the population of Zambia?"),
+        ("请问三百乘以十的结果是多少呢", "请问三百乘以十二的结果是多少呢"),
+        ("What is the weather in Paris?", "What is the weather in Paris, Texas this week?"),
         ("Turn the kitchen lights on.", "Turn the kitchen lights off."),
         ("法国的首都是哪里?", "德国的首都是哪里?"),
         ("Thank you", "Thank you. Which planet has the most moons?"),
@@ -108,6 +115,17 @@ def test_a_question_is_found_between_two_different_wrappers():
     train = [f"{INSTRUCTION}\n{text}" for text in texts]
     suite = [f"Answer as a pirate would. Here it comes: {text} Keep it short." for text in texts]
     assert [pair[:2] for pair in pairs(train, suite)] == [(n, n) for n in range(5)]
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    ["[INST] {} [/INST]", "<|user|>{}<|end|>", "Be brief - {}", "Q) '{}'", "(Books) {}"],
+)
+def test_a_short_lead_in_neither_hides_a_question_nor_earns_it_edits(wrapper):
+    question, hand = "Who wrote Middlemarch?", "How many bones are in the human hand?"
+    assert flagged([wrapper.format(question)], [question]) == flagged([question], [wrapper.format(question)]) == {0}
+    train, suite = [hand, *OTHERS], [hand.replace("hand", "foot"), question, SHORT]
+    assert not pairs(list(map(wrapper.format, train)), map(wrapper.format, suite))
 
 
 def test_a_wrapper_needs_no_punctuation():
@@ -229,6 +247,14 @@ def test_order_and_chunking_change_nothing_and_each_level_adds(train, suite, rng
     assert similar_rows(shuffled, "near").tolist() == similar_rows(chunked(train), "near").tolist()
     declared, prompt, near_ = ({pair[:3] for pair in level} for level in found)
     assert declared <= prompt <= near_
+
+
+def test_sorting_a_share_at_a_time_changes_nothing(monkeypatch):
+    texts = prose(50)
+    rows = chunked([*texts, *(with_words_changed(text, 1, random.Random(0)) for text in texts)])
+    at_once = similar_rows(rows, "near").tolist()
+    monkeypatch.setattr(index, "_SORTED_AT_ONCE", 100)
+    assert similar_rows(rows, "near").tolist() == at_once == [[row, row + 50] for row in range(50)]
 
 
 def test_workers_give_the_same_pairs():

@@ -22,8 +22,11 @@ def compact(positions: Ints) -> Ints:
 
 def ragged(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """Every position of the ranges, and the number of the range that each lies in."""
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return np.arange(len(owner)) + (starts - (np.cumsum(lengths) - lengths))[owner], owner
+    return positions_in(starts, lengths), np.repeat(np.arange(len(starts)), lengths)
+
+
+def positions_in(starts: Ints, lengths: Ints) -> Ints:
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths))
 
 
 def batches(costs: Ints, limit: int = BLOCK) -> Iterator[slice]:

@@ -21,6 +21,7 @@ from kiln_workbench.core.overlap.scan import (
     Result,
     answer_hashes,
     answers_to,
+    prompts_as_rows,
     reaches,
     read_wanted,
     scan,
@@ -67,8 +68,8 @@ def content_pairs(
     embed = checked_embed(level, embed)
     if not examples:
         return []
-    prompts: list[Row] = [{"messages": example.messages} for example in examples]
-    ours: list[RowChunk] = [partial(list, [*enumerate(prompts[part], part.start)]) for part in _parts(len(prompts))]
+    prompts = [example.messages for example in examples]
+    ours = [partial(prompts_as_rows, prompts[part], part.start) for part in _parts(len(prompts))]
     scans = map_ordered(partial(scan, level), [*ours, *rows.chunks(rows.numbers)], rows.executor)
     check = _Check(Corpus(islice(scans, len(ours))), Corpus(scans))
     found: dict[tuple[int, int], tuple[str, float]] = {}
@@ -78,7 +79,7 @@ def content_pairs(
         found.setdefault((example, number), (kind, score))
         with_system[number] = with_system.get(number) or in_system or bool(check.row_on_document[row])
     texts = dict(rows.read(shown_text, with_system))
-    asked = {at: shown_text(prompts[at], check.example_on_document[at]) for at in {at for at, _ in found}}
+    asked = {at: shown_text({"messages": prompts[at]}, check.example_on_document[at]) for at in {at for at, _ in found}}
     return [
         Pair(example, number, kind, round(score, 4), asked[example], texts[number])
         for (example, number), (kind, score) in sorted(found.items())

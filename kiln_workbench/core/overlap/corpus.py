@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from kiln_workbench.core.overlap.arrays import Hashes, among, batches, firsts, ragged
+from kiln_workbench.core.overlap.arrays import Hashes, among, batches, firsts, positions_in
 from kiln_workbench.core.overlap.scan import Scanned
 from kiln_workbench.core.overlap.texts import Texts
 from kiln_workbench.core.overlap.words import STARTS_SENTENCE, excerpt
@@ -63,9 +63,9 @@ class Corpus:
         offsets = np.append(0, np.cumsum(lengths))
         codes = np.empty(offsets[-1], np.uint32)
         for part in batches(lengths):
-            at, _ = ragged(starts[part], lengths[part])
-            codes[offsets[part.start] : offsets[part.stop]] = np.frombuffer(self._codes, np.uint32)[at]
-        self._codes.clear()
+            at = positions_in(starts[part], lengths[part])
+            codes[offsets[part.start] : offsets[part.stop]] = np.frombuffer(self._codes, np.uint32).take(at)
+        del self._codes, self._lengths
         self._keys, self._variants = self._keys[chosen], self._variants[chosen]
         return Texts(self._keys, codes, offsets, asked)
 

@@ -12,13 +12,14 @@ from rapidfuzz.distance import OSA, LCSseq, Levenshtein
 
 from kiln_workbench.core.overlap.arrays import Ints
 from kiln_workbench.core.overlap.sentences import LONG
-from kiln_workbench.core.overlap.words import EXACT, STARTS_SENTENCE, WORD, size
+from kiln_workbench.core.overlap.words import EXACT, PART, STARTS_SENTENCE, WORD, size
 
-_EDITED_SHARE = 0.16
+EDITED_SHARE = 0.16
 _FEWEST_FOR_A_SLIP = 4  # words that a text needs before it survives a typing slip or one more word at an end,
 FEWEST_FOR_A_CHANGE = 10  # another word,
 _FEWEST_FOR_A_NUMBER = 12  # or another number
 _END_SENTENCES = 3
+_SHORT_WORD = 4  # letters
 _LONGEST_SCREENED = 1000  # a quick refusal for short texts, but quadratic
 _HINT = 32  # edits to try first, so that long texts cost by their differences
 _NUDGES = (0, -1, 1, -2, 2, -3, 3)
@@ -49,7 +50,7 @@ class Wording(NamedTuple):
 def allowed_edits(length: Any, words: Any, has_exact: Any) -> Ints:
     """How many edits a text of `length` codes, worth so many `words`, can take and still be the same text."""
     slip = (words >= _FEWEST_FOR_A_SLIP) & np.logical_not(has_exact)
-    return np.asarray(np.where(words >= FEWEST_FOR_A_CHANGE, length * _EDITED_SHARE, slip), np.int64)
+    return np.asarray(np.where(words >= FEWEST_FOR_A_CHANGE, length * EDITED_SHARE, slip), np.int64)
 
 
 def locate(needle: list[int], words: float, haystack: Wording, allowed: int) -> tuple[int, int] | None:
@@ -108,8 +109,15 @@ def is_light(needle: list[int], found: list[int], edits: list[Edit], spellings: 
     if size(needle) >= FEWEST_FOR_A_CHANGE:
         return True
     if not old or not new:
-        return needle in (found[1:], found[:-1])
-    return old[0] in spellings and new[0] in spellings and OSA.distance(spellings[old[0]], spellings[new[0]]) == 1
+        one_character = all(word & PART for word in old + new) and size(needle) >= LONG
+        return one_character or needle in (found[1:], found[:-1])
+    return old[0] in spellings and new[0] in spellings and _is_slip(spellings[old[0]], spellings[new[0]])
+
+
+def _is_slip(one: str, other: str) -> bool:
+    """Another first letter, or another letter in a short word, mostly makes another word, as in Iran and Iraq."""
+    replaced = len(one) == len(other) and sorted(one) != sorted(other)
+    return OSA.distance(one, other) == 1 and not (replaced and (one[0] != other[0] or len(one) <= _SHORT_WORD))
 
 
 def asks_anew(needle: Wording, edits: list[Edit], *, anywhere: bool) -> bool:
@@ -138,7 +146,7 @@ def _anchored(needle: list[int], haystack: list[int], allowed: int) -> tuple[int
         for end in (usual, close[-1])
     ]
     return min(
-        guesses,
+        dict.fromkeys(guesses),
         key=lambda guess: Levenshtein.distance(
             needle, haystack[guess[0] : guess[1]], score_cutoff=allowed, score_hint=_HINT
         ),

@@ -17,12 +17,14 @@ HIGH = np.uint64(0xFFFFFFFF << 32)  # an entry has its hash here, and its text's
 _HALF = np.uint64(32)
 _MOST_SIEVE_BITS = 25
 _FEW = 200
+_SORTED_AT_ONCE = 8_000_000
+_MOST_SHARES = 4
 
 
 def shingles_in(codes: NDArray[np.uint32]) -> Hashes:
     """The hash of the shingle that starts at each word but the last two."""
     words = codes & np.uint64(WORD)
-    return ((words[:-2] * MIX[0] + words[1:-1]) * MIX[1] + words[2:]) * MIX[0] & HIGH
+    return np.asarray(((words[:-2] * MIX[0] + words[1:-1]) * MIX[1] + words[2:]) * MIX[0] & HIGH)
 
 
 class Sieve:
@@ -63,6 +65,7 @@ class Index:
             found = found[firsts(found)]
             entries[filled : filled + len(found)] = found
             filled += len(found)
+        del wanted  # before the next sieve needs the room
         self.entries = entries[:filled]
         self.entries.sort()
         self.sieve = Sieve(filled, blocks(self.entries))
@@ -98,15 +101,22 @@ def _entries(hashes: Hashes, width: int, bounds: Ints, first_text: int, wanted: 
     at = np.flatnonzero(wanted.may_hold(hashes)) if wanted else np.arange(len(hashes))
     bounds = bounds - bounds[0]
     text = np.repeat(np.arange(len(bounds) - 1), np.diff(at.searchsorted(bounds)))
-    return (hashes[at] | (text + first_text).astype(np.uint64))[at + width <= bounds[1:][text]]
+    entries: Hashes = hashes[at] | (text + first_text).astype(np.uint64)
+    return entries.compress(at + width <= bounds[1:][text])
 
 
 def _repeated(codes: NDArray[np.uint32], sentences: Sentences) -> Iterator[Hashes]:
-    """Every hash that occurs twice. Without their texts' numbers, the hashes take half the room."""
+    """Every hash that occurs twice. To save room, a large corpus is sorted a share at a time."""
     yield sentences.hashes[sentences.repeats > 1]
-    hashes = np.empty(max(len(codes) - SHINGLE + 1, 0), np.uint32)
-    for start in range(0, len(hashes), BLOCK):
-        hashes[start : start + BLOCK] = shingles_in(codes[start : start + BLOCK + SHINGLE - 1]) >> _HALF
-    hashes.sort()
-    for one, following in zip(blocks(hashes[:-1]), blocks(hashes[1:]), strict=True):
-        yield one[one == following].astype(np.uint64) << _HALF
+    shares = 1 << min(len(codes) // _SORTED_AT_ONCE, _MOST_SHARES - 1).bit_length()
+    for share in range(shares):
+        hashes, filled = np.empty(len(codes), np.uint32), 0
+        for start in range(0, len(codes), BLOCK):
+            found = (shingles_in(codes[start : start + BLOCK + SHINGLE - 1]) >> _HALF).astype(np.uint32)
+            found = found.compress(found & (shares - 1) == share) if shares > 1 else found
+            hashes[filled : filled + len(found)] = found
+            filled += len(found)
+        hashes = hashes[:filled]
+        hashes.sort()
+        for one, following in zip(blocks(hashes[:-1]), blocks(hashes[1:]), strict=True):
+            yield one[one == following].astype(np.uint64) << _HALF

@@ -12,7 +12,9 @@ import numpy as np
 
 from kiln_workbench.core.overlap.arrays import Ints
 from kiln_workbench.core.overlap.candidates import candidates
+from kiln_workbench.core.overlap.choices import offers
 from kiln_workbench.core.overlap.edits import (
+    EDITED_SHARE,
     FEWEST_FOR_A_CHANGE,
     Edit,
     Wording,
@@ -37,6 +39,7 @@ _SMALL_TALK_HOLDERS = 3  # a short later turn that so many texts hold is small t
 _WRAPPER_SHARE = 0.2
 _FEWEST_IN_A_TEMPLATE = 4
 _USUAL_READING = 0.6
+_LONGEST_REUSED_OPTIONS = 40  # words, with their labels
 _TOO_FEW_TO_COUNT = 20  # texts
 _ENOUGH_TO_BE_RARE = 1000
 
@@ -47,9 +50,7 @@ def near_links(source: Texts, target: Texts, spellings: Mapping[int, str], *, in
     allowed = allowed_edits(needles.end - needles.start, needles.size, needles.has_exact)
     scores: defaultdict[int, dict[int, float]] = defaultdict(dict)
     for number, found in groupby(candidates(source, target, allowed), key=itemgetter(0)):
-        start = int(needles.start[number])
-        wording = Wording.of(source.codes[start : needles.end[number]])
-        needle = _Needle(wording, start, float(needles.size[number]), int(allowed[number]))
+        needle = _Needle.of(source, number, int(allowed[number]))
         for _, text in found:
             if text not in scores.get(number, ()) and (score := judge.score(needle, text)):
                 scores[number][text] = score
@@ -69,6 +70,26 @@ class _Needle:
     start: int
     size: float
     allowed: int
+    is_stem: bool
+    stem_length: int  # how many of its words lead up to its text's options
+    options: Wording
+
+    @classmethod
+    def of(cls, texts: Texts, number: int, allowed: int) -> _Needle:
+        needles = texts.needles
+        text, start = needles.text[number], int(needles.start[number])
+        wording, stem_end = Wording.of(texts.codes[start : needles.end[number]]), int(texts.options[text])
+        options = Wording.of(texts.codes[stem_end : texts.core_end[text]])
+        return cls(
+            wording, start, float(needles.size[number]), allowed, needles.is_stem[number], stem_end - start, options
+        )
+
+    def leans_on_options(self, edits: list[Edit]) -> bool:
+        """Whether the stem differs too much, so that the likeness is in options which another question may reuse."""
+        if not 0 < len(self.options.words) <= _LONGEST_REUSED_OPTIONS or self.stem_length >= len(self.wording.words):
+            return False
+        in_stem = sum(edit.cost for edit in edits if edit.start < self.stem_length)
+        return in_stem > EDITED_SHARE * self.stem_length > 0
 
 
 @dataclass
@@ -99,12 +120,15 @@ class _Judge:
             return 0
         found = haystack.words[stretch[0] : stretch[1]]
         edits = edits_between(words, found)
+        if needle.is_stem and not offers(needle.options, haystack.words[stretch[1] :]):
+            return 0
         # Little wording, or little that is unchanged, is evidence only if the other text says nothing else.
-        slight = needle.size < (LONG if edits else _FEWEST_INSIDE)
+        slight = needle.size < (LONG if edits else _FEWEST_INSIDE) and not needle.is_stem
         if slight and (start > target.core_start[text] or end < target.core_end[text]):
             return 0
         if edits and (
             not (is_light(words, found, edits, self.spellings) or self._rarely_worded(needle, edits))
+            or needle.leans_on_options(edits)
             or asks_anew(needle.wording, edits, anywhere=self.texts < _TOO_FEW_TO_COUNT)
             or (needle.size > LONG and self._fills_a_template(needle, text, start, found, edits))
         ):

@@ -92,6 +92,10 @@ def scan(level: Level, chunk: RowChunk) -> Scanned:
     return found
 
 
+def prompts_as_rows(prompts: Sequence[Sequence[Message]], first: int) -> list[tuple[int, Row]]:
+    return [(number, {"messages": messages}) for number, messages in enumerate(prompts, first)]
+
+
 def shown_text(row: Row, with_system: bool) -> str:
     roles = ("system", "user") if with_system else ("user",)
     turns = [text for role in roles for text in texts_of(row["messages"], role)]

@@ -38,12 +38,8 @@ class Sentences:
             thirds[1:][part] = np.add.reduceat(np.where(words & PART, 2, 3), cuts)
             exact[1:][part] = np.add.reduceat(words & EXACT != 0, cuts)
         self._thirds_before, self.exact_before = np.cumsum(thirds, out=thirds), np.cumsum(exact, out=exact)
-        order = compact(np.argsort(hashes, kind="stable"))
-        new = firsts(hashes[order])
-        text = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(self.of_text))[order]
-        kind = np.cumsum(new, dtype=order.dtype) - 1
-        self.repeats = np.empty(count, np.int32)
-        self.repeats[order] = compact(np.bincount(kind[new | firsts(text)]))[kind]
+        del lengths
+        self.repeats = self._repeats()
 
     def size(self, first: Ints, last: Ints) -> NDArray[np.float32]:
         return np.asarray(np.divide(self._thirds_before[last] - self._thirds_before[first], 3, dtype=np.float32))
@@ -67,6 +63,24 @@ class Sentences:
         own = (self.size(first, last) >= LONG) & (self.repeats[first] < many(len(core_first)))
         own &= (first != core_first[text]) | (last != core_last[text])
         return np.array([first[own], last[own]])
+
+    def stems(self, lists: Ints, core_first: Ints, core_last: Ints) -> tuple[Ints, Ints]:
+        """The last of these lists within each text's core, and the first and end sentence of what leads up to it."""
+        text = self.of_text.searchsorted(lists, "right") - 1
+        inside = (lists > core_first[text]) & (lists < core_last[text])
+        lists, text = lists[inside], text[inside]
+        last = firsts(text[::-1])[::-1]
+        lists, text = lists[last], text[last]
+        return lists, np.array(self.cores(compact(np.column_stack([core_first[text], lists]).ravel())))[:, ::2]
+
+    def _repeats(self) -> NDArray[np.int32]:
+        order = compact(np.argsort(self.hashes, kind="stable"))
+        new = firsts(self.hashes[order])
+        text = np.repeat(np.arange(len(self.of_text) - 1, dtype=np.int32), np.diff(self.of_text))
+        holders = np.add.reduceat(new | firsts(text[order]), np.flatnonzero(new), dtype=np.int32)
+        repeats = np.empty(len(order), np.int32)
+        repeats[order] = holders[np.cumsum(new, dtype=order.dtype) - 1]
+        return repeats
 
     def _trimmed(self, bounds: Ints, template: float) -> tuple[Ints, Ints]:
         own = compact(np.flatnonzero(np.concatenate([[True], self.repeats < template, [True]]))) - 1

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiln_workbench.core.overlap.arrays import Hashes, Ints, batches, compact, ragged
+from kiln_workbench.core.overlap.choices import option_lists
 from kiln_workbench.core.overlap.index import HIGH, SHINGLE, Index, shingles_in
 from kiln_workbench.core.overlap.sentences import Sentences
 from kiln_workbench.core.overlap.words import STARTS_TURN
@@ -19,7 +20,7 @@ _LONGEST_FOLLOW_UP = 20
 
 
 class Needles(NamedTuple):
-    """Stretches of words to look for in other texts: each text's core, and the core of each long turn. In order."""
+    """Stretches of words to look for in other texts: cores of texts, of long turns and of stems, ordered by text."""
 
     text: Ints
     start: Ints
@@ -27,9 +28,12 @@ class Needles(NamedTuple):
     size: NDArray[np.float32]
     has_exact: NDArray[np.bool_]
     sentence: Hashes  # its hash, if the needle is one sentence; else 0
+    is_stem: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, sentences: Sentences, first: Ints, last: Ints) -> Needles:
+    def of(cls, sentences: Sentences, first: Ints, last: Ints, *, is_stem: bool = False) -> Needles:
+        kept = sentences.size(first, last) >= _SHORTEST
+        first, last = first[kept], last[kept]
         return cls(
             compact(sentences.of_text.searchsorted(first, "right")) - 1,
             sentences.starts[first],
@@ -37,22 +41,34 @@ class Needles(NamedTuple):
             sentences.size(first, last),
             sentences.exact_before[last] > sentences.exact_before[first],
             np.where(last - first == 1, sentences.hashes[first] & HIGH, np.uint64(0)),
+            np.full(len(first), is_stem),
         )
 
 
 class Texts:
-    """Text `n` has the hash `keys[n]` and the words `codes[offsets[n] : offsets[n + 1]]`."""
+    """Text `n` has the hash `keys[n]` and the words `codes[offsets[n] : offsets[n + 1]]`.
+
+    If its core is a stem and then a list of options, the list starts at `options[n]`; otherwise that is the core's end.
+    """
 
     def __init__(self, keys: Hashes, codes: NDArray[np.uint32], offsets: Ints, asked: Hashes | None) -> None:
         self.keys, self.codes, self.offsets = keys, codes, offsets
         sentences = Sentences(codes, offsets)
         first, last = sentences.cores(sentences.of_text)
-        turns = sentences.own_turns(first, last)  # before the index, which needs the room
         self.core_start, self.core_end = sentences.starts[first], sentences.starts[last]
-        self.index = Index(codes, offsets, sentences, asked)
-        stretches = np.concatenate([[first, last], turns, self._edits_among_many(sentences, first, last)], axis=1)
-        stretches = stretches[:, sentences.size(*stretches) >= _SHORTEST]
-        self.needles = Needles.of(sentences, *stretches[:, np.argsort(stretches[0], kind="stable")])
+        lists, stems = sentences.stems(option_lists(codes, sentences.starts[:-1], offsets), first, last)
+        self.options = self.core_end.copy()
+        self.options[sentences.of_text.searchsorted(lists, "right") - 1] = sentences.starts[lists]
+        parts = [
+            Needles.of(sentences, first, last),
+            Needles.of(sentences, *sentences.own_turns(first, last)),
+            Needles.of(sentences, *stems, is_stem=True),
+        ]
+        self.index = Index(codes, offsets, sentences, asked)  # late, since the steps above need the room
+        parts.append(Needles.of(sentences, *self._edits_among_many(sentences, first, last)))
+        del sentences
+        order = np.argsort(np.concatenate([part.text for part in parts]), kind="stable")
+        self.needles = Needles._make(np.concatenate(field)[order] for field in zip(*parts, strict=True))
 
     def __len__(self) -> int:
         return len(self.keys)

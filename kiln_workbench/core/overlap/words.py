@@ -20,16 +20,21 @@ EXACT = 1 << 29  # a number or an operator: changing one changes a short questio
 PART = 1 << 28  # a symbol, or one character of an unspaced script: it says about two thirds of a word
 
 _OPERATORS = "+-*/=<>^%!&|×÷≠≤≥"
+# Unicode counts more, but they are mostly parts of ordinary words, such as "what" and "a little".
+_HAN_NUMERALS = "零二两兩三四五六七八九十百千万萬亿億"
 _SPACE, _LETTER, _ALONE, _IS_EXACT = 0, 1, 2, 4
 _BASE = 0x9E3779B1
 _SHORTEST_SPELLING, _LONGEST_SPELLED_SENTENCE = 4, 10
 # Line ends, labels, quotation marks and tags end a sentence too, since a wrapper sets a question off with them.
 _SENTENCE_END = re.compile(
-    r"""[\n.?!:<*`#"“”«»「」\u3002\uff1f\uff01\uff1a\uff0c\uff1b\u061f\u0964]
-    (?: (?<![.!:<*`\#])
-      | (?<=[.!:]) (?=[\s"”)]|$)
+    r"""[-\n.?!:<*`#')\]\[—"“”«»「」\u3002\uff1f\uff01\uff1a\uff0c\uff1b\u061f\u0964]
+    (?: (?<![-.!:<*`\#')\]\[—])
+      | (?<=[.!:]) (?=[\s"'”)]|$)
       | (?<=[^\W\d]:) (?=\w)
-      | (?<=<) /?[A-Za-z_]+>
+      | (?<=<) [/|]?[A-Za-z_]+\|?>
+      | (?<=\[) /?INST\]
+      | (?: (?<=[)\]]) | (?<=\s[-—]) ) (?=\s+[A-Z][a-z]+\s\w+\s\w)  # a lead-in, if a sentence follows
+      | (?: (?<=\s') | (?<=—) ) (?=[A-Z][a-z]+\s\w+\s\w)
       | (?<=\*) \* (?: (?<!\S..)(?=\w) | (?<=\S..)(?![\w(]) )   # Markdown's bold, but not 2**3
       | (?<=`) `*
       | (?<=\#) \#+
@@ -65,7 +70,8 @@ def encode(texts: Sequence[Sequence[str]]) -> Encoded:
     lengths = np.diff(sentences)
     short = np.repeat(lengths <= _LONGEST_SPELLED_SENTENCE, lengths)
     spelled = np.flatnonzero(short & (ends - starts >= _SHORTEST_SPELLING) & (codes & EXACT == 0))
-    spelled = spelled[np.unique(codes[spelled], return_index=True)[1]]
+    spelled = spelled[codes[spelled].argsort()]
+    spelled = spelled[firsts(codes[spelled])]
     words = zip(codes[spelled].tolist(), starts[spelled].tolist(), ends[spelled].tolist(), strict=True)
     spellings = {code: joined[start:end] for code, start, end in words}
 
@@ -95,7 +101,7 @@ def size(codes: Iterable[int]) -> float:
 def _kind(character: str) -> int:
     if character.isspace():
         return _SPACE
-    exact = character.isnumeric() or character in _OPERATORS
+    exact = (character.isnumeric() and not character.isalpha()) or character in _OPERATORS + _HAN_NUMERALS
     return (_ALONE if SYMBOL.match(character) else _LETTER) | _IS_EXACT * exact
 
 
