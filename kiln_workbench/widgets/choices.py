@@ -40,7 +40,7 @@ class ScorerField(VBox):  # type: ignore[misc]
         super().__init__([*kit.field(label, self.kind).children, self.argument], _dom_classes=["kw-field"])
 
     def scorer(self) -> dict[str, Any]:
-        scorer, typed = _SCORERS[self.kind.value], self.argument.value
+        scorer, typed = _SCORERS[str(self.kind.value)], self.argument.value
         phrases = [phrase.strip() for phrase in typed.split(",") if phrase.strip()]
         if scorer["kind"] in _ARGUMENTS and not (phrases if scorer["kind"] == "contains" else typed):
             raise WorkbenchError("invalid_request", "This scorer has nothing to look for.", "Fill in the box under it.")

@@ -101,6 +101,7 @@ def test_another_dataset_does_not_inherit_the_suite(wb, panel):
     wb.datasets.create("sums", [chat(f"What is {n} + 1?", str(n + 1)) for n in range(40)])
     panel.training.picker.value = "sums"
     assert settled(panel).evaluation.lacks_suite and panel.submit.disabled
+    assert put(panel, panel.evaluation.suite, "support-holdout").admission.request.dataset == "sums"
     panel.training.picker.value = "support"
     assert settled(panel).admission.request.post_eval.suite == "support-holdout"
 

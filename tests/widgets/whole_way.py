@@ -108,8 +108,10 @@ def drive(page, folder, at=lambda step: None, patience_seconds=90):
         page.get_by_role("heading", name="support-clean-sft").first.wait_for()
         assert page.url == address
         page.get_by_alt_text("Loss by step").wait_for(timeout=patience_seconds * 1000)
-        at("jobs-running")
         verdict = page.get_by_text(VERDICT).locator("visible=true")
+        well_under_way = page.get_by_text(re.compile(r"^(Training, [5-9]\d%|Evaluating)"))
+        well_under_way.or_(verdict).first.wait_for(timeout=patience_seconds * 1000)
+        at("jobs-running")
         verdict.wait_for(timeout=patience_seconds * 1000)
     seen(page, "Target")
     at("jobs")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ipywidgets import Text
 
@@ -63,7 +64,8 @@ class SuiteImportForm(kit.Panel):
 
     def _import(self, invalid_row_policy: str) -> None:
         name, file = name_in(self.name), self.sources.source()
-        options = self.reading.options | {"scorer": self.scorer.scorer(), "invalid_row_policy": invalid_row_policy}
+        options: dict[str, Any] = self.reading.options
+        options |= {"scorer": self.scorer.scorer(), "invalid_row_policy": invalid_row_policy}
 
         def work(force: bool, progress: Progress) -> None:
             try:

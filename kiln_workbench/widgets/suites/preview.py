@@ -50,7 +50,7 @@ class ExampleBrowser(VBox):  # type: ignore[misc]
         self.grid.reload()
 
     def _fetch(self, offset: int, limit: int) -> tuple[list[dict[str, Any]], int]:
-        listed = self.left_out if self.view.value == "left out" else self.examples
+        listed: Sequence[Example | LeftOut] = self.left_out if self.view.value == "left out" else self.examples
         page = enumerate(listed[offset : offset + limit], offset)
         return [{"at": at, "item": item, **self._cells(item)} for at, item in page], len(listed)
 

@@ -105,6 +105,7 @@ class EvaluationForm(VBox):  # type: ignore[misc]
 
     def _pick(self, suite: str) -> None:
         self.use(self._context.dataset, suite)
+        self._changed()
 
     def _switch(self, mode: str) -> None:
         self._context.diagnostic = diagnostic = mode == DIAGNOSTIC

@@ -59,7 +59,7 @@ class TrainPanel(kit.Panel):
         advice = html.empty("Nothing to train on yet", "Import a dataset, or load the sample.")
         self._empty = kit.stack(advice, start).add_class("kw-centred")
         self.set_body(kit.show(self._empty, False), self._main)
-        kit.on_change(self.row_fold, lambda unfolded: unfolded and self.row_view.refresh(), "unfolded")
+        kit.on_change(self.row_fold, lambda _: self._refresh_row(), "unfolded")
         context.observe(self._follow, ("dataset", "suite", "corrections", "base_adapter"))
         if not context.in_app:
             self.refresh()
@@ -88,7 +88,10 @@ class TrainPanel(kit.Panel):
         kit.show(self._main, bool(data))
         kit.show(self.row_fold, not self.training.at_provider)
         kit.show(self.sampling_fold, not self.context.corrections)
-        if data and self.row_fold.unfolded:
+        self._refresh_row()
+
+    def _refresh_row(self) -> None:
+        if self.training.data and self.row_fold.unfolded:
             self.row_view.refresh()
 
     def _check(self) -> None:

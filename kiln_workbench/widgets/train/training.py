@@ -130,7 +130,7 @@ class TrainingForm(VBox):  # type: ignore[misc]
     def _offer_models(self) -> None:
         context, adapters = self._context, self._wb.adapters
         self.base_adapter.offer(model_options(self._wb, "No adapter: start afresh"), context.base_adapter, "")
-        context.base_adapter = self.base_adapter.value
+        context.base_adapter = self.base_adapter.value or ""
         kit.show(self._adapter_field, len(self.base_adapter.options) > 1 and not self.at_provider)
         continued = adapters[context.base_adapter] if context.base_adapter else None
         self.base_model.placeholder = continued.base_model if continued else self._wb.base_model
