@@ -6,7 +6,7 @@ import pytest
 
 from kiln_workbench import Workbench, WorkbenchError
 from tests.jobs.provider_stand_in import ProviderStandIn
-from tests.models.tiny import make_tiny_model, make_tokenizer, toy_rows, turn
+from tests.models.tiny import make_tokenizer, toy_rows, turn
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": {"city": "Oslo"}}}
 CALLING = {"messages": [turn("user", "Weather?"), {"role": "assistant", "content": None, "tool_calls": [CALL]}]}
@@ -53,11 +53,6 @@ def llm(stand_in):
     replies = iter(range(10**6))
     stand_in.reply = lambda _: f"reply {next(replies)}"
     return {"model": "writer", "base_url": stand_in.base_url}
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
 def test_an_edit_replaces_only_what_it_names_and_moves_no_row(wb):

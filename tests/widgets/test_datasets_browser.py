@@ -47,6 +47,7 @@ def test_a_50_mb_file_is_imported_edited_pruned_and_restored(page, folder, wb):
     assert path.stat().st_size > 50 * 2**20
     upload(page, path)
     click(page, "Import")
+    expect(page.get_by_text("1–12 of 1,000")).to_be_visible()
     cell(page, "Question 0").click()
     dataset = wb.datasets["large"]
     assert (dataset.path / "data.jsonl").read_bytes() == path.read_bytes()

@@ -70,6 +70,8 @@ class Changes(kit.Panel):
             return planned if question or planned.num_moved else attempt(False)
 
         def report(outcome: Change) -> None:
+            if outcome.dry_run and self._request is not request:  # the user has turned to something else
+                return
             if outcome.dry_run:
                 message = html.el("b", question, " ") if question else None, outcome.consequences
                 go_on = partial(self.run, lambda _: attempt(False), report, label="Saving", disable=disable)
@@ -80,6 +82,7 @@ class Changes(kit.Panel):
             self.announce(shown.dataset, outcome)
 
         self.reset()
+        request = self._request
         self.run(first, report, label="Saving", disable=disable)
 
     def require_current(self, shown: Shown) -> None:
@@ -102,7 +105,7 @@ class Changes(kit.Panel):
         self._show_done()
 
     def reset(self) -> None:
-        self._last = None
+        self._last, self._request = None, object()
         self.confirm.dismiss()
         self.clear_notice()
         self._show_done()

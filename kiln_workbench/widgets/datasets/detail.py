@@ -39,7 +39,7 @@ class DatasetView(kit.Panel):
         self.steps, self.managing = NextSteps(context, self.changes), Managing(wb, self.changes, self._managed)
         self.title, self._counts, self.damage = kit.Html(), kit.Html(), kit.Html()
         self.add_rows, self.tab = kit.button("Add rows", on_add), kit.tabs(["Rows", "Versions"])
-        self._filter_bar = kit.toolbar(self.rows.search, self.rows.partition, self.rows.tag)
+        self._filter_bar = kit.toolbar(self.rows.search, self.rows.partition, self.rows.tag).add_class("kw-filters")
         self._rows = kit.row(self.rows.grid, self.item)
         self._body = kit.stack(
             self._counts,

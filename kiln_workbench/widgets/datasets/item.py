@@ -150,8 +150,8 @@ def _tokens(loaded: _Loaded) -> str | None:
 
 
 def _completions(item: Item) -> Markup | None:
-    rows = [(float(each["reward"]), html.text(each["text"], 1000)) for each in completions_of(item.row)]
-    return html.table(["Reward", "Completion"], rows) if rows else None
+    rows = [(html.text(each["text"], 1000), float(each["reward"])) for each in completions_of(item.row)]
+    return html.table(["Completion", "Reward"], rows) if rows else None
 
 
 def _facts(item: Item, tokens: str | None) -> Markup:

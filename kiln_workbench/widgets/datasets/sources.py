@@ -28,7 +28,11 @@ class Sources(kit.Panel):
         self.upload = kit.Upload(lambda _: on_chosen(), hint="JSONL, JSON, CSV, TSV, xlsx or Parquet, up to 1 GB")
         self.path = Text(placeholder="data/support.jsonl", continuous_update=False)
         self.openai_file = Dropdown()
-        self.input, self.output, self.system = Textarea(rows=4), Textarea(rows=4), Text(placeholder="Optional")
+        self.input, self.output, self.system = (
+            Textarea(rows=4),
+            Textarea(rows=4),
+            Text(placeholder="The system message, if any"),
+        )
         typed = kit.row(
             kit.field("Input", self.input, "Text, or JSON: messages, messages with tools, or prompt variables."),
             kit.field("Output", self.output, "The answer that the model should give."),

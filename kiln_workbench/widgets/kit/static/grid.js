@@ -81,7 +81,9 @@ export default {
       );
       const all = selectable && checkbox("th", "Select this page", rows.every((row) => row.selected), (on) => select(rows, on));
       const head = h("thead", {}, h("tr", {}, all, titles));
-      grid.replaceChildren(h("table", { className: "kw-table" }, head, h("tbody", {}, rows.map(line))), pager(page()));
+      // In a narrow cell the table scrolls, since the columns that share what is left would vanish.
+      const style = `min-width:${columns.reduce((sum, { width }) => sum + (width ?? 100), 0)}px`;
+      grid.replaceChildren(h("table", { className: "kw-table", style }, head, h("tbody", {}, rows.map(line))), pager(page()));
       if (!focused) return;
       const same = grid.querySelector(`[data-place="${focused.dataset.place}"]`) ?? grid.querySelector("tbody tr");
       same.focus({ preventScroll: true });
