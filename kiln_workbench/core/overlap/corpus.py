@@ -74,6 +74,7 @@ class Corpus:
         needles = texts.needles
         wanted = np.isin(texts.keys, np.concatenate([self.questions, self.systems[on_document]]))[needles.text]
         wanted &= (needles.start >= texts.core_start[needles.text]) & (needles.end <= texts.core_end[needles.text])
+        wanted &= ~needles.is_stem  # without its options, a stem may ask little
         starts = np.flatnonzero(texts.codes >= STARTS_SENTENCE)
         bounds = starts.searchsorted([needles.start, needles.end]) - starts.searchsorted(texts.offsets[needles.text])
         chosen = needles.text[wanted]
