@@ -23,8 +23,8 @@ _BESIDE_AN_ITEM = [
 ]
 _COLUMNS = [
     *_BESIDE_AN_ITEM,
-    kit.Column("output", "Output", width=210),
-    kit.Column("marks", "Label and tags", "badge", 150),
+    kit.Column("output", "Output"),
+    kit.Column("marks", "Label and tags", "badge", 140),
 ]
 
 
