@@ -2,9 +2,10 @@
 
 import pytest
 
+from kiln_workbench.widgets import AdaptersPanel, JobsPanel
 from kiln_workbench.widgets.app import TABS, App
 from tests.jobs.helpers import LEARNS, QUICK, ROWS, gate, run_here, run_one_stage, toy_suite, until
-from tests.models.tiny import toy_rows
+from tests.models.tiny import toy_rows, turn
 from tests.widgets.driving import in_view, press, put, settled, words
 
 
@@ -132,3 +133,15 @@ def test_an_adapter_is_tried_deactivated_continued_and_deleted(wb, app, submit):
     press(app, turn_to(app, "adapters").deactivate)
     press(press(app, panel.delete), panel.confirm.yes)
     assert len(wb.adapters) == 0 and "base_adapter" not in turn_to(app, "train").request["config"]
+
+
+def test_alone_the_panels_load_themselves_and_lead_nowhere_else(wb, queued_only):
+    rows = [{"messages": [turn("system", "Be\nbrief."), *row["messages"]]} for row in ROWS[:4]]
+    job = run_here(wb.train_sft(examples=rows, config=QUICK))
+
+    jobs, adapters = settled(JobsPanel(wb)), settled(AdaptersPanel(wb))
+
+    assert jobs.job == job and "Trained, with no evaluation" in words(jobs)
+    assert (adapters.adapter, adapters.system.value) == (job.adapter, "Be\nbrief.")
+    assert jobs.detail.try_adapter not in in_view(jobs) and adapters.carry_on not in in_view(adapters)
+    jobs.close()
