@@ -99,6 +99,7 @@ def test_adapters_are_compared_without_training_and_jobs_with_each_other(wb, app
     toy_suite(wb, "short", count=25)
     run_here(submit("first", post_eval={"suite": "toy", "data_scope": "train-set-eval"}))
     run_here(submit("second", post_eval=gate("short", min_accuracy=None)))
+    wb.suites.create("seen", ROWS[:25])
     suites = turn_to(app, "suites")
     press(app, suites.evaluating.title)
     suites.evaluation.models.select(["second", "first"])
@@ -108,6 +109,7 @@ def test_adapters_are_compared_without_training_and_jobs_with_each_other(wb, app
     jobs = turn_to(app, "jobs")
     assert job.status.adapters == [None, "first", "second"] and jobs.job == job
     assert jobs.detail.examples.grid.total == 25
+    assert "trained on rows that overlap" in words(app) and "diagnostic" in jobs.cards.items[0][1]
     press(app, jobs.compare.title)
     assert "different suites" in words(app)
     assert [row["outcome"] for row in jobs.comparing.grid.rows] == ["completed", "diagnostic"]

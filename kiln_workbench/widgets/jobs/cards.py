@@ -26,7 +26,7 @@ def standing_of(job: Job | EvalJob, status: JobStatus | EvalStatus) -> str:
         return "queued" if status.state == "queued" else "running"
     if status.error:
         return status.phase.lower()
-    if isinstance(job, Job) and job.is_diagnostic:
+    if job.is_diagnostic if isinstance(job, Job) else _saw_its_suite(job):
         return "diagnostic"
     return getattr(status, "gate_outcome", None) or status.state
 
@@ -60,6 +60,10 @@ def card(job: Job | EvalJob, status: JobStatus | EvalStatus) -> list[object]:
         _spark(losses),
         foot,
     ]
+
+
+def _saw_its_suite(job: EvalJob) -> bool:
+    return any(arm.seen_examples for arm in job.record.arms)
 
 
 def _accuracies(job: Job | EvalJob) -> list[float]:

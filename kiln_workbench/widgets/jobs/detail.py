@@ -83,7 +83,8 @@ class Detail(kit.Panel):
     def _show_results(self, job: Job | EvalJob) -> None:
         if runs := job.runs:
             if isinstance(job, EvalJob):
-                self.verdict.set(results.scores(runs))
+                caveats = [html.note(run.caveat, "warning") for run in runs if run.caveat]
+                self.verdict.set(caveats, results.scores(runs))
             self.accuracy.set(job.plot_accuracy(_CHART_WIDTH if isinstance(job, Job) else 760), results.paired(job))
             self.examples.load(job)
             self._offer((*_RESULT_VIEWS, *_RECORD_VIEWS), "Examples")
