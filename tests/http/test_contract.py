@@ -35,7 +35,7 @@ values = ["{job}"]
 
 [[operations]]
 include-operation-id = ["delete_dataset", "delete_suite"]
-parameters = {{ "path.name" = {{ dictionary = "files", probability = 0.1 }} }}
+parameters = {{ "path.name" = "spare" }}
 """
 
 
@@ -49,6 +49,7 @@ def test_the_contract_describes_every_body_and_needs_no_cdn(client):
 
 def test_schemathesis_finds_no_server_error(wb, toy, tmp_path):
     toy.synthesize("toy", overlap="prompt")
+    wb.datasets.create_sample("spare")
     job = wb.train_sft(dataset="toy", post_eval={"suite": "toy", "overlap": "prompt"})
     (tmp_path / "schemathesis.toml").write_text(SETTINGS.format(job=job.id))
     options = {
@@ -58,9 +59,10 @@ def test_schemathesis_finds_no_server_error(wb, toy, tmp_path):
         "--seed": os.environ.get("FUZZ_SEED", "1"),
         "--suppress-health-check": "all",
     }
-    with serving(wb.root) as url:
+    with serving(wb.root, HF_HUB_CACHE=str(tmp_path / "no-models")) as url:
         arguments = [f"{url}/openapi.json", *(f"{name}={value}" for name, value in options.items())]
         run = [sys.executable, "-m", "schemathesis.cli", "run", *arguments]
         done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, check=False)
     print(done.stdout, done.stderr)
     assert done.returncode == 0
+    assert "toy" in wb.datasets and toy.manifest.version > 1, "the requests never got as far as a change"
