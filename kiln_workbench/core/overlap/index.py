@@ -110,13 +110,17 @@ def _repeated(codes: NDArray[np.uint32], sentences: Sentences) -> Iterator[Hashe
     yield sentences.hashes[sentences.repeats > 1]
     shares = 1 << min(len(codes) // _SORTED_AT_ONCE, _MOST_SHARES - 1).bit_length()
     for share in range(shares):
-        hashes, filled = np.empty(len(codes), np.uint32), 0
-        for start in range(0, len(codes), BLOCK):
-            found = (shingles_in(codes[start : start + BLOCK + SHINGLE - 1]) >> _HALF).astype(np.uint32)
-            found = found.compress(found & (shares - 1) == share) if shares > 1 else found
-            hashes[filled : filled + len(found)] = found
-            filled += len(found)
-        hashes = hashes[:filled]
-        hashes.sort()
-        for one, following in zip(blocks(hashes[:-1]), blocks(hashes[1:]), strict=True):
-            yield one[one == following].astype(np.uint64) << _HALF
+        yield from _repeated_shingles(codes, share, shares)
+
+
+def _repeated_shingles(codes: NDArray[np.uint32], share: int, shares: int) -> Iterator[Hashes]:
+    hashes, filled = np.empty(len(codes), np.uint32), 0
+    for start in range(0, len(codes), BLOCK):
+        found = (shingles_in(codes[start : start + BLOCK + SHINGLE - 1]) >> _HALF).astype(np.uint32)
+        found = found.compress(found & (shares - 1) == share) if shares > 1 else found
+        hashes[filled : filled + len(found)] = found
+        filled += len(found)
+    hashes = hashes[:filled]
+    hashes.sort()
+    for one, following in zip(blocks(hashes[:-1]), blocks(hashes[1:]), strict=True):
+        yield one[one == following].astype(np.uint64) << _HALF
