@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import orjson
@@ -16,7 +16,7 @@ Partition = Literal["train", "validation", "holdout"]
 Level = Literal["declared", "prompt", "near", "paraphrase"]
 
 # Loads some (row number, row) pairs. It is picklable, so that another process can do the loading.
-RowChunk = Callable[[], list[tuple[int, Row]]]
+RowChunk = Callable[[], Iterable[tuple[int, Row]]]
 # Told the share that is done, from 0 to 1. It cancels the work by raising.
 Progress = Callable[[float], None]
 

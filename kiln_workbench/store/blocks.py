@@ -71,8 +71,8 @@ class Block:
         data = self.file.read(first, self.stops[-1])
         return [data[start - first : stop - first] for start, stop in zip(self.starts, self.stops, strict=True)]
 
-    def __call__(self) -> list[tuple[int, Row]]:
-        return list(zip(self.numbers, map(_as_chat if self.raw else parse_line, self.lines()), strict=True))
+    def __call__(self) -> Iterator[tuple[int, Row]]:
+        return zip(self.numbers, map(_as_chat if self.raw else parse_line, self.lines()), strict=True)
 
 
 def _as_chat(line: bytes) -> Row:
