@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,8 @@ class Datasets:
         `options` are those of `resplit`, and how to read the source: `format`, `columns`, `template`,
         `invalid_row_policy`... `filename` stands in for the name of a temporary file.
         """
+        if source is None and isinstance(name, str | os.PathLike) and Path(name).suffix:
+            name, source = None, name
         if source is None:
             raise WorkbenchError("dataset_invalid", "No source was given.", 'Call create("name", "data.jsonl").')
         unnamed = name is None or (isinstance(name, str) and not name.strip())
@@ -61,7 +64,7 @@ class Datasets:
 
         def plan(path: Path) -> tuple[State, str]:
             corpus, tags, report = ingest(source, reading, path, folder.compute, filename=filename, progress=progress)
-            described = {"description": (description or "").strip() or None, "origin": origin}
+            described = {"description": str(description or "").strip() or None, "origin": origin}
             manifest = Manifest.parse(
                 {"format": corpus.format, "split_config": config, "split_policy": policy, **described}
             )

@@ -59,7 +59,7 @@ def submit_evaluation(
     if isinstance(adapters, str) or not 1 <= len(adapters) <= MOST_ARMS:
         message = f"Give a list of 1 to {MOST_ARMS} adapters."
         raise WorkbenchError("eval_invalid_request", message, 'None or "" stands for the base model.')
-    stored = wb.suites[suite].stored if isinstance(suite, str) else StoredSuite.of(suite)
+    stored = wb.suites[suite].stored if isinstance(suite, str) else StoredSuite.of(SuiteDefinition.parse(suite))
     named = {name: _audited(wb, wb.adapters[name], stored.definition) for name in adapters if name}
     base = next((_base_of(arm) for arm in named.values()), None)
     arms = [named[name] if name else base or wb.adapters.arm(None) for name in adapters]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kiln_workbench.api.job import EvalJob, Job
     from kiln_workbench.api.jobs import Jobs
     from kiln_workbench.api.logs import Logs
+    from kiln_workbench.api.suite import Suite
     from kiln_workbench.api.suites import Suites
     from kiln_workbench.core.generation import Generation
     from kiln_workbench.core.suite import SuiteDefinition
@@ -114,7 +115,7 @@ class Workbench:
 
     def evaluate(
         self,
-        suite: str | SuiteDefinition,
+        suite: str | Suite | SuiteDefinition,
         adapter: str | None = None,
         generation: Generation | Mapping[str, Any] | None = None,
     ) -> EvalJob:
@@ -123,14 +124,14 @@ class Workbench:
 
     def compare(
         self,
-        suite: str | SuiteDefinition,
+        suite: str | Suite | SuiteDefinition,
         adapters: Sequence[str | None],
         generation: Generation | Mapping[str, Any] | None = None,
     ) -> EvalJob:
         """None stands for the base model."""
         from kiln_workbench.api.submission import submit_evaluation
 
-        return submit_evaluation(self, suite, adapters, generation)
+        return submit_evaluation(self, _suite_name(suite), adapters, generation)
 
     def sample_groups(self, dataset: str, name: str, **options: Any) -> Dataset:
         """Samples `k` completions of each train prompt and rewards them, as a new dataset for GRPO."""
@@ -173,9 +174,13 @@ def _as_fields(request: dict[str, Any]) -> dict[str, Any]:
         fields["dataset_path"] = os.fspath(path)
     if isinstance(dataset := fields.get("dataset"), Dataset):
         fields["dataset"] = dataset.name
-    if isinstance(post_eval := fields.get("post_eval"), dict) and hasattr(post_eval.get("suite"), "definition"):
-        fields["post_eval"] = post_eval | {"suite": post_eval["suite"].name}
+    if isinstance(post_eval := fields.get("post_eval"), dict) and "suite" in post_eval:
+        fields["post_eval"] = post_eval | {"suite": _suite_name(post_eval["suite"])}
     return fields
+
+
+def _suite_name(suite: Any) -> Any:
+    return suite.name if hasattr(suite, "stored") else suite
 
 
 def _cluster(address: str) -> Executor:

@@ -36,7 +36,7 @@ def test_names_cannot_leave_the_workspace(wb, name):
 
 def test_an_import_never_overwrites_and_is_named_after_its_file(wb, tmp_path):
     source = write_jsonl(tmp_path / "tickets.jsonl", chats(3))
-    assert wb.datasets.create(None, source).name == "tickets"
+    assert wb.datasets.create(source).name == "tickets"
     with pytest.raises(WorkbenchError) as caught:
         wb.datasets.create("tickets", chats(5))
     assert (caught.value.code, len(wb.datasets["tickets"])) == ("dataset_exists", 3)
