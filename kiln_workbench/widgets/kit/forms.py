@@ -16,6 +16,9 @@ from kiln_workbench.widgets.kit.layout import button, show, stack
 class Choice(Dropdown):  # type: ignore[misc]
     """`on_pick(value)` is called for a choice that the user or a script makes, and never for one that `offer` does."""
 
+    value: Any
+    options: tuple[tuple[str, Any], ...]
+
     def __init__(self, on_pick: Callable[[Any], object], options: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__(options=list(options))
         self._picked, self._offer_lock, self._offering = on_pick, threading.RLock(), False

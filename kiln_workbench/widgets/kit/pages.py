@@ -17,7 +17,8 @@ class Pages(VBox):  # type: ignore[misc]
     def __init__(self, noun: str, render: Callable[[Sequence[Any]], object], size: int) -> None:
         self._noun, self._render, self._size = noun, render, size
         self._items: Sequence[Any] = ()
-        self._offset, self.shown = 0, self._items
+        self.shown: Sequence[Any] = ()
+        self._offset = 0
         self.place, self.page = Html(), Html()
         self.previous = button("Previous", lambda: self._turn_to(self._offset - size))
         self.next = button("Next", lambda: self._turn_to(self._offset + size))
