@@ -42,14 +42,7 @@ class Corpus:
 
     def blocks(self, positions: Positions) -> list[Block]:
         """`positions` must ascend."""
-        starts = self.index.table["start"][positions]
-        columns = (positions + 1, starts, starts + self.index.table["length"][positions])
-        cuts = [*np.flatnonzero(np.diff(starts // BLOCK_BYTES, prepend=-1)).tolist(), len(positions)]
-        blocks = []
-        for first, last in pairwise(cuts):
-            numbers, begins, ends = (array("q", column[first:last].tobytes()) for column in columns)
-            blocks.append(Block(self.file, numbers, begins, ends, self.format == "raw"))
-        return blocks
+        return self._blocks(positions + 1, *self._spans(positions))
 
     def lines(self, positions: Positions) -> Iterator[bytes]:
         return chain.from_iterable(block.lines() for block in self.blocks(positions))
@@ -64,7 +57,12 @@ class Corpus:
         return map_ordered(task, self.blocks(positions), self.executor(positions))
 
     def jsonl(self, positions: Positions) -> Iterator[bytes]:
-        return (b"\n".join([*block.lines(), b""]) for block in self.blocks(positions))
+        """Rows that already follow one another, a line feed apart, are copied as one run."""
+        starts, stops = self._spans(positions)
+        opens = np.ones(len(positions), bool)
+        opens[1:] = (starts[1:] != stops[:-1] + 1) | (np.diff(starts // BLOCK_BYTES) != 0)
+        runs = self._blocks(positions[opens] + 1, starts[opens], stops[np.roll(opens, -1)])
+        return (b"\n".join([*block.lines(), b""]) for block in runs)
 
     def components(self, level: Level) -> Components:
         if level not in self.known_components:
@@ -92,11 +90,11 @@ class Corpus:
     def spliced(self, path: Path, order: Positions, new: Corpus | None = None) -> Corpus:
         """Writes a corpus of these rows, in which `new`'s are numbered after ours. Each side's must ascend."""
         ours = order < len(self)
-        if new is None:
-            write_blocks(path, self.jsonl(order))
-        else:
-            sides = new.lines(order[~ours] - len(self)), self.lines(order[ours])
-            write_blocks(path, (next(sides[side]) + b"\n" for side in ours.tolist()))
+        stretches = np.split(order, np.flatnonzero(np.diff(ours)) + 1)
+        copied = (
+            new.jsonl(rows - len(self)) if new and rows[0] >= len(self) else self.jsonl(rows) for rows in stretches
+        )
+        write_blocks(path, chain.from_iterable(copied))
         parts = [self] if new is None else [self, new]
         index = RowIndex.joined([part.index for part in parts]).packed(order)
         result = Corpus(OpenFile(path), self.format, index, self.compute)
@@ -114,6 +112,18 @@ class Corpus:
     def with_saved_index(cls, file: OpenFile, row_format: Format, saved: Any, compute: Compute) -> Corpus:
         index = RowIndex(saved["table"], saved_column("groups", saved), saved_column("sessions", saved))
         return cls(file, row_format, index, compute)
+
+    def _spans(self, positions: Positions) -> tuple[Positions, Positions]:
+        starts = self.index.table["start"][positions]
+        return starts, starts + self.index.table["length"][positions]
+
+    def _blocks(self, numbers: Positions, starts: Positions, stops: Positions) -> list[Block]:
+        cuts = [*np.flatnonzero(np.diff(starts // BLOCK_BYTES, prepend=-1)).tolist(), len(starts)]
+        blocks = []
+        for first, last in pairwise(cuts):
+            rows, begins, ends = (array("q", column[first:last].tobytes()) for column in (numbers, starts, stops))
+            blocks.append(Block(self.file, rows, begins, ends, self.format == "raw"))
+        return blocks
 
 
 def column_arrays(name: str, column: Column[Any]) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import mmap
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import partial
 from hashlib import file_digest, sha256
-from itertools import chain, compress, repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from kiln_workbench.core.pins import Partitions
 from kiln_workbench.core.row_index import BLOCK_ROWS, RowIndex, digest_texts
 from kiln_workbench.core.rows import PARTITIONS, Level
 from kiln_workbench.store.corpus import Corpus
-from kiln_workbench.store.files import alongside
+from kiln_workbench.store.files import alongside, write_blocks
 from kiln_workbench.store.layout import IDENTITY, PARTITION_FILES, SPLIT
 
 # Formatting rows directly is several times faster than building a dict for each.
@@ -103,9 +102,5 @@ def _row_blocks(index: RowIndex, partitions: Partitions, level: Level) -> Iterat
 
 
 def _write_partitions(folder: Path, corpus: Corpus, partitions: Partitions) -> None:
-    with ExitStack() as stack:
-        files = [stack.enter_context((folder / name).open("wb")) for name in PARTITION_FILES]
-        for block in corpus.blocks(corpus.everything):
-            lines, chosen = block.lines(), partitions[block.numbers[0] - 1 : block.numbers[-1]]
-            for partition, file in enumerate(files):
-                file.write(b"\n".join([*compress(lines, (chosen == partition).tolist()), b""]))
+    for partition, name in enumerate(PARTITION_FILES):
+        write_blocks(folder / name, corpus.jsonl(np.flatnonzero(partitions == partition)))
