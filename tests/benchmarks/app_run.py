@@ -1,4 +1,4 @@
-"""The whole way through the app on the sample, with the default model. Run it with a folder for the screenshots."""
+"""The whole way through the app on the sample, with the default model. A folder, if given, keeps the screenshots."""
 
 import sys
 import time
@@ -47,4 +47,4 @@ def run(folder, pictures):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        run(Path(scratch), Path(sys.argv[1]))
+        run(Path(scratch), Path(sys.argv[1] if sys.argv[1:] else Path(scratch, "pictures")))
