@@ -94,6 +94,15 @@ def test_a_refusal_is_an_error_even_in_a_dry_run(wb, tmp_path):
         experiment.require_success()
 
 
+def test_reward_groups_are_admitted_for_one_pass_only(wb, tmp_path):
+    completions = [{"text": "yes", "reward": 1}, {"text": "no", "reward": 0}]
+    data = jsonl(tmp_path / "groups.jsonl", [chat(f"{n} + {n}?") | {"completions": completions} for n in range(30)])
+    parameters = DEFAULTS | {"workspace": str(wb.root), "data": data}
+    assert Experiment(**parameters).admission.request.row_format == "grpo_groups"
+    with pytest.raises(WorkbenchError, match="epochs"):
+        Experiment(**parameters | {"epochs": 2}).require_success()
+
+
 def test_a_job_that_did_not_finish_is_an_error(wb, tmp_path, monkeypatch):
     monkeypatch.setenv(AUTOSTART, "0")
     experiment = Experiment(**DEFAULTS | {"workspace": str(tmp_path)})

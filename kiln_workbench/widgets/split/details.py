@@ -28,8 +28,8 @@ class SplitDetails(kit.Panel):
         self._preview: SplitPreview | None = None
         self._stratified_by: str | None = None
         self.warning, self.sizes, self.lengths, self.largest, self.labels = (kit.Html() for _ in range(5))
-        self.label_field = kit.Choice(lambda _: self._preview and self.follow(self._preview))
-        self.mend = kit.show(kit.button("Stratify by this", lambda: stratify(self.label_field.value)), False)
+        self.label_field = kit.Choice(lambda _: self.follow(self._preview) if self._preview else None)
+        self.mend = kit.show(kit.button("Stratify by this", lambda: stratify(str(self.label_field.value))), False)
         self._cards = kit.stack(
             kit.row(
                 kit.card(self.sizes, title="Components", subtitle="Related rows form one, which is never divided."),
@@ -68,7 +68,7 @@ class SplitDetails(kit.Panel):
             self.labels: lambda: self._labels(preview, field),
         }
         time.sleep(_REST_SECONDS)
-        drawn = {}
+        drawn: dict[kit.Html, object] = {}
         for place, view in views.items():
             # Drawing competes with the slider's chart, so it stops as soon as a control moves.
             progress(len(drawn) / len(views))
