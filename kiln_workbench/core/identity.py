@@ -46,8 +46,8 @@ def _normalized_text(text: str) -> str:
         for space in _OTHER_ASCII_SPACES if text.isascii() else WHITESPACE:
             if space in text:
                 text = text.replace(space, " ")
-        while len(pieces := text.split("  ")) > 1:
-            text = " ".join(pieces)
+        if len(pieces := text.split("  ")) > 1:
+            text = " ".join([piece.lstrip(" ") for piece in pieces if piece])
     return text.strip(" ").lower()
 
 

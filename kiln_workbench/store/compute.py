@@ -29,4 +29,8 @@ class Compute:
         import loky
 
         count = min(loky.cpu_count(), _MOST_PROCESSES)
-        return loky.get_reusable_executor(count, env={"OPENBLAS_NUM_THREADS": "1"}) if count > 1 else None
+        if count == 1:
+            return None
+        pool: Executor = loky.get_reusable_executor(count, env={"OPENBLAS_NUM_THREADS": "1"})
+        pool.submit(int)  # starts the processes, while the caller gets its tasks ready
+        return pool

@@ -47,6 +47,7 @@ def ingest(
     """Valid Kiln JSONL is copied and read once. Anything else goes through the importers, which name every bad row."""
     path = path_of(source)
     if path and os.path.isfile(path) and (row_format := kiln_format(path, options)):  # noqa: PTH113 (it never raises)
+        compute.executor(path.stat().st_size)  # any workers start up during the copy
         shutil.copyfile(path, destination)
         try:
             with alongside(partial(sync, destination)):

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import logging
-import os
 import secrets
 import threading
 import warnings
 import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_core.utils import ensure_async
 from jupyter_server.auth.identity import PasswordIdentityProvider
+from jupyter_server.services.kernels.connection.channels import ZMQChannelsWebsocketConnection
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 from tornado.ioloop import IOLoop
 from traitlets.config import Config
@@ -27,7 +27,7 @@ from voila.request_info_handler import RequestInfoSocketHandler
 _CONTENT_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
 _ABANDONED_SECONDS = 600
 # Other users can listen to a kernel over TCP. A socket's path must be short, which the usual temporary folder's is not.
-_TRANSPORT, _SOCKETS = ("ipc", "/tmp") if os.name == "posix" else ("tcp", gettempdir())
+_TRANSPORT, _SOCKETS = "ipc", "/tmp"
 
 
 class _ThisInterpreter(KernelSpecManager):
@@ -42,6 +42,14 @@ class _KernelsHere(AsyncMappingKernelManager):
 
     def cwd_for_path(self, path: str, **kwargs: Any) -> str:
         return str(Path.cwd())
+
+
+class _PromptConnection(ZMQChannelsWebsocketConnection):
+    """Sends small messages at once. Otherwise each reply to a gesture waits 40 ms for a delayed acknowledgement."""
+
+    def connect(self) -> Any:
+        self.websocket_handler.set_nodelay(True)
+        return super().connect()
 
 
 class _IdentityWithXsrf(PasswordIdentityProvider):
@@ -96,6 +104,7 @@ def run_voila(notebooks: Sequence[Path], ip: str, port: int, open_browser: bool)
         port_retries=0,
         token=secrets.token_hex(24),
         identity_provider_class=_IdentityWithXsrf,
+        kernel_websocket_connection_class=_PromptConnection,
         tornado_settings={"allow_remote_access": False, "headers": {"Content-Security-Policy": _CONTENT_POLICY}},
         log_level="ERROR",
     )
@@ -120,6 +129,7 @@ def run_lab(folder: Path, first: str, ip: str, port: int, open_browser: bool) ->
         "ServerApp.log_level": "ERROR",
         "ServerApp.kernel_manager_class": f"{__name__}.{_KernelsHere.__name__}",
         "ServerApp.kernel_spec_manager_class": f"{__name__}.{_ThisInterpreter.__name__}",
+        "ServerApp.kernel_websocket_connection_class": f"{__name__}.{_PromptConnection.__name__}",
         "ServerApp.open_browser": open_browser,
         "IdentityProvider.token": token,
         "KernelManager.transport": _TRANSPORT,

@@ -42,7 +42,7 @@ def run(*command, **options):
     with psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, cwd=PROJECT, **options) as process:
         while True:
             try:
-                printed, _ = process.communicate(timeout=0.1)
+                printed, _ = process.communicate(timeout=0.25)
                 break
             except subprocess.TimeoutExpired:
                 peak = max(peak, _resident(process))
