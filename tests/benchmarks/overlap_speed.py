@@ -98,10 +98,11 @@ def cpu_seconds():
 def speed(folder):
     planted, path, wb = prepared(folder, 100_000), folder / "rows.jsonl", Workbench(folder / "workspace")
     dataset, suite = wb.datasets.create("rows", path), wb.suites["suite"]
-    import datasketch  # noqa: F401 - imports are timed for nobody
+    import datasketch  # noqa: F401 - its import is not timed, though our first call pays for those of our workers
 
     searches = {
-        "check_overlap": partial(with_workbench, dataset),
+        "check_overlap, first call": partial(with_workbench, dataset),
+        "check_overlap, again": partial(with_workbench, dataset),
         "datasketch, a MinHash for each row": partial(with_datasketch, path, in_bulk=False),
         "datasketch, MinHash.generator": partial(with_datasketch, path, in_bulk=True),
         "rensa": partial(with_rensa, path),
