@@ -51,17 +51,27 @@ def test_eight_processes_lose_no_change(wb, monkeypatch):
         assert (own_copy.admitted_corpus_sha256, own_copy.rows) == (recorded.admitted_corpus_sha256, recorded.rows)
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_a_chain_of_a_million_links_is_one_component(shuffled):
-    nodes = np.random.default_rng(0).permutation(10**6) if shuffled else np.arange(10**6)
+def test_a_chain_of_a_million_links_in_any_order_is_one_component():
+    nodes = np.random.default_rng(0).permutation(10**6)
     assert not lowest_connected(10**6, np.stack([nodes[:-1], nodes[1:]], axis=1)).any()
 
 
-@pytest.mark.parametrize("link", ["declared", "near"])
-def test_session_chains_and_equal_rows_do_not_blow_up(wb, link):
+@pytest.mark.parametrize("kind", ["chain", "equal"])
+def test_a_million_tied_rows_are_split(wb, tmp_path, kind):
+    """Anything worse than linear would not finish."""
+    line = json.dumps(chat("turn %d", group_id="g%d", session_id="s%d")) + "\n"
+    with (source := tmp_path / "rows.jsonl").open("w") as file:
+        file.writelines(line % ((at, at // 2, (at + 1) // 2) if kind == "chain" else (0, 0, 0)) for at in range(10**6))
+    dataset = wb.datasets.create("d", source)
+    assert (dataset.manifest.num_components, dataset.manifest.split_counts.train) == (1, 10**6)
+    dataset.delete()
+    source.unlink()
+
+
+def test_chains_and_equal_rows_do_not_blow_up_at_near(wb):
     chain = (chat(f"turn {at}", group_id=f"g{at // 2}", session_id=f"s{(at + 1) // 2}") for at in range(30_000))
     for name, rows in {"chain": chain, "equal": [chat("Is anybody out there at all?")] * 30_000}.items():
-        assert wb.datasets.create(name, rows, link=link).manifest.num_components == 1
+        assert wb.datasets.create(name, rows, link="near").manifest.num_components == 1
 
 
 @pytest.mark.parametrize(
