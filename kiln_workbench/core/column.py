@@ -49,9 +49,6 @@ class Column(Generic[Value]):
         code = int(self.codes[position])
         return None if code == NONE else self.values[code]
 
-    def tolist(self) -> list[Value | None]:
-        return [None if code == NONE else self.values[code] for code in self.codes.tolist()]
-
     def take(self, positions: Positions) -> Column[Value]:
         return Column(self.codes[positions], self.values)
 

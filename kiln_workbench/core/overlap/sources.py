@@ -18,7 +18,6 @@ from kiln_workbench.core.suite import Example
 
 _DIGEST_KINDS = {"content": "source row", "normalized": "normalized source row"}
 ID_KINDS = {"group_id": "source group", "session_id": "source session"}
-SOURCE_KINDS = (*_DIGEST_KINDS.values(), *ID_KINDS.values())
 
 Source = dict[str, int | str]
 
