@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import Row
 from kiln_workbench.importers.exported import COLUMNS, cells_of, escaped
-from kiln_workbench.store.files import sync
+from kiln_workbench.store.files import replacing
 
 # A row, with its row_number, split, tags, and line as stored.
 ExportRecord = tuple[Row, dict[str, Any]]
@@ -36,15 +35,9 @@ def export_rows(records: Iterable[ExportRecord], path: Path, format: str | None 
             count += 1
             yield record
 
-    draft = path.parent / f".{uuid.uuid4().hex}.draft"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(path) as draft:
             write(counted(), draft)
-            sync(draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         message = f"{path} could not be written: {error.strerror or error}."
         raise WorkbenchError("storage_error", message, "Free some disk space, or choose another path.") from error

@@ -56,19 +56,25 @@ def write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
         file.writelines(blocks)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft to write, which takes the path's place only if the block ends well."""
     draft = path.parent / f".{uuid.uuid4().hex}.draft"
-    with storage_errors():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_blocks(draft, [data])
-            sync(draft)
-            draft.replace(path)
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            raise
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
     with suppress(OSError):  # it has happened, whatever the disk says now
         sync(path.parent)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with storage_errors(), replacing(path) as draft:
+        write_blocks(draft, [data])
 
 
 def check_version(found: object, newest: int, what: str) -> None:
