@@ -14,6 +14,7 @@ from kiln_workbench.api.overlap import as_example, find_overlap
 from kiln_workbench.core.column import Positions
 from kiln_workbench.core.overlap.report import OverlapReport, Pair
 from kiln_workbench.core.rows import Level, Partition, checked_level
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.sources import user_path
 from kiln_workbench.models.embeddings import Embedder
@@ -147,7 +148,7 @@ def audit_files(
             corpus, _, report = ingest(source, reading, Path(folder, side), compute, filename=filename)
             sides.append((report.source, corpus, corpus.everything))
             if skipped := len(report.skipped):
-                caveats.append(f"Not compared: {skipped:,} bad row{'s' * (skipped != 1)} of {report.source}.")
+                caveats.append(f"Not compared: {counted(skipped, 'bad row')} of {report.source}.")
         comparison = _compare(sides[0], sides[1], level)
     if comparison.train == comparison.eval:
         comparison = comparison._replace(train=f"{comparison.train} (train)", eval=f"{comparison.eval} (eval)")

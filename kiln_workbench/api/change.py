@@ -10,6 +10,7 @@ import numpy as np
 from kiln_workbench.core.pins import FREE, TRAIN, Partitions
 from kiln_workbench.core.rows import PARTITIONS, Partition
 from kiln_workbench.core.splitting import count_rows
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.report import ImportReport
 from kiln_workbench.store.changes import partitions_before
 from kiln_workbench.store.dataset_folder import Outcome
@@ -53,7 +54,7 @@ class Change:
             return "No row moves."
         verb = "would move" if self.dry_run else "moved"
         spoiled = ", ".join(f"{name} ({count:,} in train)" for name, count in self.spoiled_suites.items())
-        sentence = f"{self.num_moved:,} row{'s' * (self.num_moved != 1)} {verb} to another partition."
+        sentence = f"{counted(self.num_moved)} {verb} to another partition."
         return f"{sentence} That spoils these suites: {spoiled}." if spoiled else sentence
 
     def __repr__(self) -> str:

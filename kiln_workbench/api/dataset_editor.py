@@ -16,6 +16,7 @@ from kiln_workbench.core.edits import edited_row, refuse_raw
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.pins import checked_label
 from kiln_workbench.core.rows import Progress, Row, with_tags
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.options import ImportOptions, Source
 from kiln_workbench.importers.reading import manual_row
 from kiln_workbench.store import changes
@@ -129,7 +130,7 @@ class DatasetEditor(DatasetReader):
     def remove(self, rows: RowNumbers = (), *, ids: Iterable[int] | None = None, **guard: Unpack[Guard]) -> Change:
         def plan(old: Snapshot, path: Path) -> tuple[State, str]:
             positions = positions_of(old, rows) if ids is None else positions_of_ids(old, ids)
-            return changes.without(old, path, positions), f"Removed {_rows(len(positions))}"
+            return changes.without(old, path, positions), f"Removed {counted(len(positions))}"
 
         return self._change(plan, **guard)
 
@@ -139,7 +140,7 @@ class DatasetEditor(DatasetReader):
 
         def plan(old: Snapshot, _: Path) -> tuple[State, str]:
             positions = positions_of(old, rows)
-            return changes.labelled(old.state, positions, pin), f"Labelled {_rows(len(positions))} {pin or 'none'}"
+            return changes.labelled(old.state, positions, pin), f"Labelled {counted(len(positions))} {pin or 'none'}"
 
         return self._change(plan, **guard)
 
@@ -151,7 +152,7 @@ class DatasetEditor(DatasetReader):
         def plan(old: Snapshot, _: Path) -> tuple[State, str]:
             positions = positions_of(old, rows)
             state = changes.tagged(old.state, positions, _tag_list(add), _tag_list(remove))
-            return state, f"Changed the tags of {_rows(len(positions))}"
+            return state, f"Changed the tags of {counted(len(positions))}"
 
         return self._change(plan, **guard)
 
@@ -169,7 +170,7 @@ class DatasetEditor(DatasetReader):
         def plan(old: Snapshot, path: Path) -> tuple[State, str]:
             state = self._rewritten(old, path, edits, added, source)
             marked = state.corpus.everything[-len(added) :] if added else positions_of(old, edits)
-            return changes.tagged(state, marked, [tag], []), f"Accepted {_rows(len(marked))} from {source}"
+            return changes.tagged(state, marked, [tag], []), f"Accepted {counted(len(marked))} from {source}"
 
         return self._change(plan, **guard)
 
@@ -219,10 +220,6 @@ class DatasetEditor(DatasetReader):
             message = f"{self.name!r} holds {wanted} rows, and these are {found.corpus.format}."
             raise WorkbenchError("dataset_invalid", message, "Import them as a dataset of their own.")
         return found
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def _tag_list(tags: Iterable[str]) -> list[str]:

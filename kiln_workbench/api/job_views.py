@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kiln_workbench.core.evaluation import EvalResult
 from kiln_workbench.core.gate import GateEvidence
+from kiln_workbench.core.wording import counted
 from kiln_workbench.jobs.status import EvalRun, JobDetail, Status
 from kiln_workbench.store.job_files import LossPoint
 from kiln_workbench.views import html
@@ -127,7 +128,7 @@ def gate_count(detail: JobDetail) -> str | None:
     count = detail.earlier_gates
     if not count:
         return None if count is None else "This is the first gate that this suite has judged."
-    return f"This suite had already judged {count:,} gate{'s' * (count != 1)}; each makes it less of an unseen test."
+    return f"This suite had already judged {counted(count, 'gate')}; each makes it less of an unseen test."
 
 
 def _percent(share: float | None) -> str | None:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from kiln_workbench.core.wording import counted
+
 if TYPE_CHECKING:
     from kiln_workbench.core.overlap.report import OverlapReport
 
@@ -64,7 +66,7 @@ class BadRowsError(WorkbenchError):
         listed = [f"  {unit} {line}: {cause}" for line, cause in problems[:_PROBLEMS_SHOWN]]
         if count > _PROBLEMS_SHOWN:
             listed.append(f"  and {count - _PROBLEMS_SHOWN:,} more")
-        super().__init__(code, "\n".join([f"{source} has {count:,} bad row{'s' * (count != 1)}:", *listed]), hint)
+        super().__init__(code, "\n".join([f"{source} has {counted(count, 'bad row')}:", *listed]), hint)
         self.problems = list(problems)
 
     def to_json(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from kiln_workbench.core.errors import RowProblem
 from kiln_workbench.core.rows import Format, input_of, output_of
 from kiln_workbench.core.schema import Model
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.values import text_of
 from kiln_workbench.views import html
 
@@ -30,7 +31,7 @@ class ImportReport(Model):
     @property
     def summary(self) -> str:
         skipped = f", skipping {len(self.skipped):,}" if self.skipped else ""
-        return f"{self.rows:,} row{'s' * (self.rows != 1)} from {self.source}{skipped}"
+        return f"{counted(self.rows)} from {self.source}{skipped}"
 
     def view(self) -> Markup:
         """The report as an HTML fragment."""
@@ -71,5 +72,5 @@ class LogImportReport(ImportReport):
 def _problems(title: str, problems: list[RowProblem]) -> object:
     if not problems:
         return None
-    count = f"{title}: {len(problems):,} row{'s' * (len(problems) != 1)}"
+    count = f"{title}: {counted(len(problems))}"
     return html.note(count, "warning"), html.table(["Line", "Cause"], problems[:_PROBLEMS_SHOWN])

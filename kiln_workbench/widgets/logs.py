@@ -12,13 +12,14 @@ from kiln_workbench.api.logs import LogSelection
 from kiln_workbench.api.workbench import Workbench
 from kiln_workbench.core.errors import BadRowsError, WorkbenchError
 from kiln_workbench.core.rows import Progress, input_of, output_of
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.log_files import LogEntry
 from kiln_workbench.importers.report import LogImportReport
 from kiln_workbench.importers.values import text_of
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.context import Context
-from kiln_workbench.widgets.datasets.fields import BadRows, LabelField, any_or_one, counted
+from kiln_workbench.widgets.datasets.fields import BadRows, LabelField, any_or_one
 
 _COLUMNS = [
     kit.Column("time", "Time (UTC)", width=136),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kiln_workbench.core.overlap.prompts import UNSPACED, fold
 from kiln_workbench.core.rows import Level
+from kiln_workbench.core.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,11 +80,11 @@ class OverlapReport:
 
     @property
     def summary(self) -> str:
-        examples = _counted(self.num_examples, "example")
+        examples = counted(self.num_examples, "example")
         if not self.pairs:
-            return f"No overlap between {examples} and {_counted(self.num_rows, 'row')} at level {self.level}."
+            return f"No overlap between {examples} and {counted(self.num_rows, 'row')} at level {self.level}."
         related = len(self.example_indices)
-        rows = _counted(len({(pair.source, pair.row_number) for pair in self.pairs}), "row")
+        rows = counted(len({(pair.source, pair.row_number) for pair in self.pairs}), "row")
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.counts.items())
         verb = "overlaps" if related == 1 else "overlap"
         return f"{related:,} of {examples} {verb} {rows} at level {self.level} (pairs: {kinds})."
@@ -103,10 +104,6 @@ class OverlapReport:
             "counts": self.counts,
             "pairs": [pair._asdict() for pair in self.pairs],
         }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _spans(pieces: list[str], differing: set[int]) -> list[Span]:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from ipywidgets import Dropdown, Text, VBox, Widget
 
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
 from kiln_workbench.widgets.datasets.duplicates import DuplicatesForm
-from kiln_workbench.widgets.datasets.fields import LabelField, counted
+from kiln_workbench.widgets.datasets.fields import LabelField
 from kiln_workbench.widgets.datasets.proposals import ProposalForm
 from kiln_workbench.widgets.datasets.rows import RowGrid, Rows
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.manifest import Manifest
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.context import Context
 from kiln_workbench.widgets.datasets.bulk import BulkActions
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
-from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.item import ItemView
 from kiln_workbench.widgets.datasets.managing import Managing
 from kiln_workbench.widgets.datasets.next_steps import NextSteps

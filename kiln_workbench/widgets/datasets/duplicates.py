@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from ipywidgets import Dropdown
 
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
-from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.rows import Rows
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from ipywidgets import Dropdown, VBox
 
 from kiln_workbench.core.errors import RowProblem
 from kiln_workbench.core.pins import Label, checked_label
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 
@@ -68,10 +69,6 @@ class BadRows(VBox):  # type: ignore[misc]
 def any_or_one(any_of_them: str, values: Iterable[str]) -> list[tuple[str, str]]:
     """Options for a `kit.Choice`, in which "" leaves the choice open."""
     return [(any_of_them, ""), *((value, value) for value in values if value)]
-
-
-def counted(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def local_time(stamp: str) -> str:

@@ -13,11 +13,12 @@ from kiln_workbench.api.change import Change
 from kiln_workbench.api.dataset import Dataset
 from kiln_workbench.core.errors import BadRowsError
 from kiln_workbench.core.rows import Progress
+from kiln_workbench.core.wording import counted
 from kiln_workbench.importers.layouts import UnknownColumnsError
 from kiln_workbench.importers.reading import ImportPreview, default_name
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.fields import BadRows, LabelField, counted
+from kiln_workbench.widgets.datasets.fields import BadRows, LabelField
 from kiln_workbench.widgets.datasets.reading import ReadingOptions
 from kiln_workbench.widgets.datasets.sources import Sources
 

@@ -12,10 +12,10 @@ from markupsafe import Markup
 from kiln_workbench.api.items import Item
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import completions_of
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
-from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.item_form import ItemForm, as_json
 
 _TIE_COLUMNS = [

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.context import Context
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
-from kiln_workbench.widgets.datasets.fields import counted
 
 
 class NextSteps:

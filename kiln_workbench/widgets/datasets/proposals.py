@@ -10,10 +10,10 @@ from ipywidgets import BoundedIntText, Dropdown, Text
 
 from kiln_workbench.core.errors import WorkbenchError
 from kiln_workbench.core.rows import Progress
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.datasets.changes import Changes, Shown
-from kiln_workbench.widgets.datasets.fields import counted
 from kiln_workbench.widgets.datasets.rows import Rows
 
 if TYPE_CHECKING:

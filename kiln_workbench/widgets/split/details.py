@@ -10,9 +10,9 @@ from markupsafe import Markup
 from kiln_workbench.api.split_preview import SplitPreview
 from kiln_workbench.core.rows import PARTITIONS, Progress
 from kiln_workbench.core.stratify import Balance
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
-from kiln_workbench.widgets.datasets.fields import counted
 
 _REST_SECONDS = 0.3
 _CHART_WIDTH = 480

@@ -11,10 +11,10 @@ from kiln_workbench.api.suite import Suite
 from kiln_workbench.core.errors import BadRowsError, OverlapError, RowProblem
 from kiln_workbench.core.overlap.report import OverlapReport
 from kiln_workbench.core.overlap.sources import ID_KINDS
+from kiln_workbench.core.wording import counted
 from kiln_workbench.views import html
 from kiln_workbench.widgets import kit
 from kiln_workbench.widgets.choices import make_primary
-from kiln_workbench.widgets.datasets.fields import counted
 
 _PAIRS_A_PAGE = 4
 
